@@ -4,6 +4,7 @@ import argparse
 import sys
 from contextlib import closing
 from pathlib import Path
+from time import monotonic
 
 from tqdm import tqdm
 
@@ -17,6 +18,8 @@ from labkit.timing.suites import load_suite, suite_names
 from labkit.timing.table import table
 from labkit.timing.trial import blank_recording
 from labkit.timing.workers import TrialProcess, compile_ahead
+
+SAVING_INTERVAL = 1.0  # seconds
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -71,7 +74,7 @@ def run(args: argparse.Namespace) -> int:
 def _bench(name: str, suite: Suite, worker: TrialProcess, folder: Path | None) -> Recording:
     """Results go to a file of their own until the suite ends, so the last whole run is kept."""
     recording = blank_recording(name, suite)
-    trials = suite.trials()
+    trials, due = suite.trials(), 0.0
     saved = path_of(recording, folder).with_suffix(".partial.json") if folder else None
     if saved:
         write_recording(recording, saved)  # a folder that cannot be written should fail at once
@@ -81,10 +84,13 @@ def _bench(name: str, suite: Suite, worker: TrialProcess, folder: Path | None) -
             for problem, contender in bar:
                 bar.set_postfix_str(f"{problem.label}, {contender.label}")
                 recording.results.append(worker.run(name, problem.label, contender.name))
-                if saved:
+                if saved and monotonic() > due:
                     write_recording(recording, saved)
-        if saved and folder:
-            saved = saved.replace(path_of(recording, folder))
+                    due = monotonic() + SAVING_INTERVAL
     finally:
+        if saved and folder:
+            write_recording(recording, saved)
+            if len(recording.results) == len(trials):
+                saved = saved.replace(path_of(recording, folder))
         print(table(recording), f"Saved in {saved}\n" if saved else "", sep="\n", flush=True)
     return recording

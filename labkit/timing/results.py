@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from labkit.cards import Card
 from labkit.timing.suite import Problem
 
-SKIPPED = "skipped"  # how a failure begins when only memory was lacking
+SKIPPED = "skipped"  # how a failure begins when only memory or a library was lacking
 STALE = "edited since it was timed"
 
 
@@ -70,3 +70,10 @@ class Recording:
         rivals = {one.name for one in self.contenders if one.library and clock in (None, one.clock)}
         results = [one for name, one in self.times(problem).items() if name in rivals]
         return min(results, key=lambda one: one.median, default=None)
+
+    def speed_ups(self, contender: str) -> dict[str, float]:
+        """By problem, its speed over that of the fastest rival timed by the same clock."""
+        clock = self.entrant(contender).clock
+        own = (one for one in self.results if one.contender == contender and not one.failure)
+        pairs = ((one, self.best_library(one.problem, clock)) for one in own)
+        return {one.problem: rival.median / one.median for one, rival in pairs if rival}

@@ -104,6 +104,7 @@ class Suite:
     inputs: Callable[..., tuple[Any, ...]] = lambda source, **size: ()
     reference: Callable[..., Array] | None = None  # `reference(*inputs)`, in double precision
     on_gpu: bool = True
+    budget: float = 0  # seconds of sampling for each trial, if not the usual
 
     def __post_init__(self) -> None:
         for keys in [one.label for one in self.problems], [one.name for one in self.contenders]:

@@ -1,5 +1,7 @@
 """A recording as text, each time beside the best library call's."""
 
+from collections.abc import Iterator
+from statistics import median
 from typing import NamedTuple
 
 from labkit.timing.launches import UNCHECKED
@@ -8,6 +10,7 @@ from labkit.timing.suite import Problem
 from labkit.timing.units import format_count, format_number, format_seconds
 
 _HEADINGS = ("time", "spread", "vs library", "arithmetic", "traffic", "error")
+_MANY = 20  # problems; too many to take in without a summary
 
 
 class _Row(NamedTuple):
@@ -30,7 +33,17 @@ def table(recording: Recording) -> str:
     for name, figures, remark in [_Row("", _HEADINGS), *rows]:
         cells = [cell.rjust(width) for cell, width in zip(figures, widths, strict=False) if width]
         lines.append("  ".join([name.ljust(name_width), *cells, remark]).rstrip())
-    return "\n".join(lines)
+    return "\n".join([*lines, *_summary(recording)])
+
+
+def _summary(recording: Recording) -> Iterator[str]:
+    for entrant in recording.contenders:
+        if not entrant.library and len(found := recording.speed_ups(entrant.name)) >= _MANY:
+            worst = min(found, key=found.__getitem__)
+            yield (
+                f"{entrant.label} vs library, over {len(found)} problems: "
+                f"median {median(found.values()):.2f}×, worst {found[worst]:.2f}× at {worst}"
+            )
 
 
 def _row(recording: Recording, problem: Problem, result: TrialResult) -> _Row:

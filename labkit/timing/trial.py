@@ -48,7 +48,7 @@ class Trials:
 
     def __init__(self, suite: Suite, problem: Problem, budget: float | None = None) -> None:
         self._suite, self._problem = suite, problem
-        self._budget = budget or (GPU_BUDGET if suite.on_gpu else CPU_BUDGET)
+        self._budget = budget or suite.budget or (GPU_BUDGET if suite.on_gpu else CPU_BUDGET)
         self._xp: Any = np
         if suite.on_gpu:
             import cupy
@@ -68,6 +68,8 @@ class Trials:
             return result(**self._findings(contender))
         except MemoryError:
             return result(failure=f"{SKIPPED}: ran out of memory")
+        except ModuleNotFoundError as error:  # a rival from a library that labkit does not need
+            return result(failure=f"{SKIPPED}: {error.name} is not installed")
         except Exception as error:  # whatever one contender does, the others still run
             return result(failure=f"{type(error).__name__}: {error}".partition("\n")[0])
 
