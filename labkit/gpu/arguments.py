@@ -13,7 +13,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from labkit.language.buffers import is_cupy
+from labkit.language.buffers import AnyLayout, is_cupy
 from labkit.language.config import is_passable, unsupported_argument
 from labkit.language.phantoms import Phantom
 
@@ -47,7 +47,10 @@ def flatten(args: Sequence[Any], values: list[Any]) -> tuple[Kind, ...]:
             kinds.append(("scalar", arg.dtype))
             values.append(arg)
         elif isinstance(arg, tuple):
-            kinds.append(("tuple", type(arg), *flatten(arg, values)))
+            parts = flatten(arg, values)
+            if type(arg) is AnyLayout:
+                parts = tuple((*part[:3], "A", part[4]) for part in parts)
+            kinds.append(("tuple", type(arg), *parts))
         elif isinstance(arg, np.ndarray):
             raise HostArray
         elif isinstance(arg, Phantom):  # enough to compile for, but it has no values to launch with

@@ -20,6 +20,14 @@ from labkit.language.errors import DeviceError, KernelError
 Capability = tuple[int, int]
 DEFAULT_CAPABILITY = (9, 0)
 
+# Before compute capability 9.0, a tensor-core product in float64 has 8 rows and not 16.
+_DOUBLE_MMA = re.compile(
+    r"m16n8k4(\S+f64) {(\S+ \S+), (\S+ \S+)}, {(\S+), (\S+)}, (\S+), {(\S+ \S+), (\S+ \S+)};"
+)
+_DOUBLE_MMA_IN_HALVES = (
+    r"m8n8k4\1 {\2}, {\4}, \6, {\7}; mma.sync.aligned.m8n8k4\1 {\3}, {\5}, \6, {\8};"
+)
+
 
 @dataclass(frozen=True)
 class Compiled:
@@ -117,6 +125,7 @@ def compile_modules(
         ptx = re.sub(r"\.entry [^)]*\)", r"\g<0>\n.explicitcluster\n.reqnctapercluster 2", ptx)
     if capability < (9, 0):  # launches do not start early there, so none need wait
         ptx = re.sub(r"griddepcontrol\.\w+;", "", ptx)
+        ptx = _DOUBLE_MMA.sub(_DOUBLE_MMA_IN_HALVES, ptx)
     check_shared(_static_shared_bytes(ptx), 0)
     if re.search(r"\.extern \.func.*nocopy", ptx):  # Numba leaves this file to its launcher
         source = Path(cuda.__file__).with_name("reshape_funcs.cu").read_text(encoding="utf-8")

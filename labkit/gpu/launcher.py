@@ -7,6 +7,7 @@ import ctypes
 import math
 import threading
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -28,21 +29,26 @@ class _Parameters(threading.local):
     """The driver's `extra` list, which points at this thread's buffer of arguments."""
 
     def __init__(self) -> None:
-        self.buffer = ctypes.create_string_buffer(4096)
-        self.size = ctypes.c_size_t()
-        pointer, size, end = 1, 2, 0  # CU_LAUNCH_PARAM_*
+        buffer, size = ctypes.create_string_buffer(4096), ctypes.c_size_t()
+        pointer_is, size_is, end = 1, 2, 0  # CU_LAUNCH_PARAM_*
         self._extra = (ctypes.c_void_p * 5)(
-            pointer, ctypes.addressof(self.buffer), size, ctypes.addressof(self.size), end
+            pointer_is, ctypes.addressof(buffer), size_is, ctypes.addressof(size), end
         )
-        self.extra = ctypes.addressof(self._extra)
-        overlap = bindings.CUlaunchAttribute()
-        overlap.id = (
-            bindings.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
-        )
-        overlap.value.programmaticStreamSerializationAllowed = 1
-        self.early = bindings.CUlaunchConfig()  # for a launch that may start before the last ends
-        self.early.attrs, self.early.numAttrs = [overlap], 1
+        self.parts = buffer, size, ctypes.addressof(self._extra)
         runtime.setDevice(runtime.getDevice())  # a new thread has no context until it asks
+
+
+@lru_cache(maxsize=1024)
+def _starting_early(grid: Any, block: Any, shared_bytes: int, stream: int) -> Any:
+    """The driver's description of a launch that may start before the one before it ends."""
+    overlap, early = bindings.CUlaunchAttribute(), bindings.CUlaunchConfig()
+    overlap.id = bindings.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+    overlap.value.programmaticStreamSerializationAllowed = 1
+    early.attrs, early.numAttrs = [overlap], 1
+    early.gridDimX, early.gridDimY, early.gridDimZ = grid
+    early.blockDimX, early.blockDimY, early.blockDimZ = block
+    early.sharedMemBytes, early.hStream = shared_bytes, stream
+    return early
 
 
 class Loaded:
@@ -62,7 +68,7 @@ class Loaded:
         )
 
     def launch(self, config: LaunchConfig, values: Sequence[Any]) -> None:
-        grid, block, stream, shared_bytes = config
+        _, block, stream, shared_bytes = config
         if shared_bytes > self._dynamic_bytes:
             self._allow_shared(shared_bytes)
         if math.prod(block) > self._max_threads:
@@ -70,19 +76,19 @@ class Loaded:
                 f"The block has {math.prod(block):,} threads, but {self._name} fits at most "
                 f"{self._max_threads:,} with {self.compiled.registers} registers a thread."
             )
-        self._layout.pack_into(_parameters.buffer, 0, *values)
-        _parameters.size.value = self._layout.size
-        stream = stream or get_current_stream()
-        extra = _parameters.extra if values else 0
+        self.repeat(config, values, (stream or get_current_stream()).ptr)
+
+    def repeat(self, config: LaunchConfig, values: Sequence[Any], stream: int) -> None:
+        """Queue a launch like one that `launch` has already checked."""
+        (grid, block, _, shared_bytes), (buffer, size, extra) = config, _parameters.parts
+        self._layout.pack_into(buffer, 0, *values)
+        size.value, extra = self._layout.size, extra if values else 0
         if self._starts_early:
-            early = _parameters.early
-            early.gridDimX, early.gridDimY, early.gridDimZ = grid
-            early.blockDimX, early.blockDimY, early.blockDimZ = block
-            early.sharedMemBytes, early.hStream = shared_bytes, stream.ptr
+            early = _starting_early(grid, block, shared_bytes, stream)
             if status := bindings.cuLaunchKernelEx(early, self.pointer, 0, extra)[0]:
                 raise driver.CUDADriverError(status)
         else:
-            driver.launchKernel(self.pointer, *grid, *block, shared_bytes, stream.ptr, 0, extra)
+            driver.launchKernel(self.pointer, *grid, *block, shared_bytes, stream, 0, extra)
 
     def _allow_shared(self, dynamic_bytes: int) -> None:
         check_shared(self.compiled.shared_bytes, dynamic_bytes)

@@ -10,7 +10,7 @@ from operator import itemgetter
 from typing import Any
 
 from cupy import ndarray
-from cupy.cuda import alloc, runtime
+from cupy.cuda import alloc, get_current_stream, runtime
 from numpy import generic
 
 from labkit.gpu.arguments import ADDRESS_AT, values_of
@@ -37,7 +37,7 @@ class PreparedLaunches:
     def add(
         self, kernel: Definition, config: LaunchConfig, args: Sequence[Any], leaves: Sequence[Leaf]
     ) -> None:
-        """Append a launch with arguments like `args`. `leaves` lists them with tuples flattened."""
+        """Append a launch that has just been made. `leaves` is `args` with tuples flattened."""
         places = []
         for leaf, operand in leaves:
             for at, value in enumerate(values_of(leaf)):
@@ -48,7 +48,7 @@ class PreparedLaunches:
                 else:
                     places.append(self._word_count + len(self._constants))
                     self._constants.append(value)
-        self._launches.append((load(kernel, args).launch, config, itemgetter(*places)))
+        self._launches.append((load(kernel, args).repeat, config, itemgetter(*places)))
 
     def queue(self, operands: Sequence[Any]) -> bool:
         """Queue them all. If an array or the caller is not on this device, do nothing: False."""
@@ -65,8 +65,9 @@ class PreparedLaunches:
         if self._scratch_starts:
             scratch = alloc(self._scratch_bytes)  # held until the launches are queued
             for start in self._scratch_starts:
-                words += [scratch.ptr + start, None]
+                words += scratch.ptr + start, None
         words += self._constants
-        for launch, config, values in self._launches:
-            launch(config, values(words))
+        stream = get_current_stream().ptr
+        for repeat, config, values in self._launches:
+            repeat(config, values(words), stream)
         return True

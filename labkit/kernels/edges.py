@@ -24,6 +24,12 @@ def rows_are_aligned(matrix: Matrix) -> bool:
 
 
 @cuda.jit(device=True)
+def lies_by_column(matrix: Matrix) -> bool:
+    """Whether going down a column takes shorter steps in memory than going along a row."""
+    return abs(matrix.strides[0]) < abs(matrix.strides[1])
+
+
+@cuda.jit(device=True)
 def four_at_once(matrix: Matrix, row: int, col: int) -> Four:
     return load4(matrix, (row, col))
 

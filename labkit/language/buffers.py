@@ -5,7 +5,7 @@ An allocation counts as starting on a 256-byte boundary, as CuPy's do. A view ke
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,13 @@ class Buffer:
     stop: int
     skew: int  # how far `start` counts as lying past a 256-byte boundary
     arrays: list[Array]
+
+
+class AnyLayout(NamedTuple):
+    """Two arrays as one argument, for which a single compiled kernel serves whatever their strides."""
+
+    a: Array
+    b: Array
 
 
 def is_cupy(value: Any) -> bool:

@@ -9,4 +9,4 @@ from labkit.language.symbols import symbol
 
 @symbol
 def await_earlier_launches() -> None:
-    """Wait until earlier launches have finished. It must come first in its kernel."""
+    """Wait until earlier launches have finished. Nothing before it may touch global memory."""

@@ -1,14 +1,13 @@
 """`lk.axpby`: y = αx + βy in place, in one pass."""
 
+import math
 from numbers import Complex
 from typing import Any
 
 import numpy as np
 
-from labkit.cards import MAX_GRID
 from labkit.devices.foreign import takes_any_array
-from labkit.kernels.axpby import crossed
-from labkit.kernels.axpby.strided import TURNS, strided_axpby
+from labkit.kernels.axpby import crossed, strided
 from labkit.language.buffers import address_of, is_array
 from labkit.language.config import blocks_for
 from labkit.language.names import Array, Scalar
@@ -20,9 +19,10 @@ from labkit.linalg.operands import (
     check_writable,
     execute,
 )
-from labkit.linalg.plans import ArrayView, Plan, planned, power_of_two
+from labkit.linalg.plans import ArrayView, Plan, planned
 
-THREADS = 256
+BYTES = 16  # that a thread loads from each array, if they are LARGE; else it takes one element
+LARGE = 2**18  # elements; below this, a short kernel starts sooner
 
 
 @takes_any_array
@@ -71,15 +71,14 @@ def _in_place(plan: Plan, alpha: ArrayView, x: ArrayView, beta: ArrayView, y: Ar
         x, y = x.T, y.T
     if x.is_packed and y.is_packed:
         x, y = x.flat(), y.flat()
-    if len(y.shape) == 1:
-        x, y = x.as_row(), y.as_row()
 
-    rows, cols = y.shape
-    if x.is_by_column and min(rows, cols) >= crossed.TILE // 2:
-        tiles = blocks_for(rows, crossed.TILE) * blocks_for(cols, crossed.TILE)
-        plan.launch(crossed.crossed_axpby, tiles, crossed.BLOCK, alpha, x, beta, y)
+    if len(y.shape) == 1:
+        index_of = strided.in_vector
     else:
-        across = min(power_of_two(blocks_for(cols, TURNS)), THREADS)
-        down = THREADS // across
-        grid = blocks_for(cols, across * TURNS), min(blocks_for(rows, down), MAX_GRID[1])
-        plan.launch(strided_axpby, grid, (across, down), alpha, x, beta, y)
+        index_of = strided.in_small_matrix if y.size < 2**31 else strided.in_matrix
+        if x.is_by_column and min(y.shape) >= crossed.TILE // 2 and y.size >= LARGE:
+            tiles = math.prod(blocks_for(side, crossed.TILE) for side in y.shape)
+            return plan.launch(crossed.crossed_axpby, tiles, crossed.BLOCK, alpha, x, beta, y)
+    turns = max(1, BYTES // y.dtype.itemsize) if y.size >= LARGE else 1
+    blocks = blocks_for(y.size, turns * strided.THREADS)
+    plan.launch(strided.axpby_kernel(index_of, turns), blocks, strided.THREADS, alpha, x, beta, y)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from labkit.kernels.gram import doubles
 from labkit.kernels.gram.small import column_product
 from labkit.kernels.gram.tall import Chunking, tall_gram
 from labkit.language.config import blocks_for
@@ -41,6 +42,20 @@ def by_chunks(plan: Plan, a: ArrayView, c: ArrayView) -> None:
     blocks = min(chunks, chunking.resident * plan.device.multiprocessors)
     partials = partials_for(plan, c.flat(), blocks)
     plan.launch(tall_gram(chunking), blocks, chunking.threads, a, partials)
+    add_up(plan, partials, c.flat())
+
+
+@_into_any_layout
+@planned
+def by_doubles(plan: Plan, a: ArrayView, c: ArrayView) -> None:
+    """As `by_chunks`, on the tensor cores in float64."""
+    (rows, n), bands = a.shape, blocks_for(a.shape[1], doubles.BAND)
+    # A second turn hides more of the wait, if there are registers for it or no prefetch does that.
+    turns = 2 if a.dtype.itemsize == 4 and (n <= 3 * doubles.BAND or a.is_by_column) else 1
+    blocks = min(max(1, blocks_for(rows, turns * doubles.ROWS)), plan.device.multiprocessors)
+    partials = partials_for(plan, c.flat(), blocks)
+    squares = partials._replace(shape=(blocks, n, n), strides=(partials.strides[0], *c.strides))
+    plan.launch(doubles.double_gram(bands, turns), blocks, doubles.THREADS, a, squares)
     add_up(plan, partials, c.flat())
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from labkit.devices.foreign import takes_any_array
+from labkit.kernels.gram.doubles import MOST_COLUMNS
 from labkit.language.config import blocks_for
 from labkit.language.names import Matrix
 from labkit.launching import current_device
@@ -10,18 +10,18 @@ from labkit.linalg import flat_gram
 from labkit.linalg.matmul_blas import gram_gemm
 from labkit.linalg.matmul_gram import REGISTER_TILES, TENSOR_CORES, TILING
 from labkit.linalg.operands import REAL, check_ndim, check_operands, execute, output_for
-from labkit.linalg.tensor_plan import tensor_cores_win
+from labkit.linalg.repeats import operation
+from labkit.linalg.tensor_plan import WINNING_CARDS, tensor_cores_win
 
 # Where one way overtakes another, as measured on an H100.
 SMALL_ROWS, SMALL_COLUMNS, SMALL_WORK = 256, 128, 2**23  # the last is bytes times columns
-SKINNY_COLUMNS = {4: 32, 8: 16}  # by bytes an element; the tall kernel wins at any height
-TALL_ROWS_PER_COLUMN = 1000  # for wider float32
-TALL_COLUMNS = 120  # up to which the tall kernel beats tensor cores
+SKINNY_COLUMNS = {4: 32, 8: 16}  # by bytes an element; the tall kernel beats cuBLAS at any height
+TALL_ROWS, TALL_COLUMNS = 20_000, 120  # for wider float32
 TILE_SETUP_ROWS = 160  # starting and storing a register tile takes as long as this many rows
 TILE_SPEED = 0.8  # of cuBLAS, for each multiplication
 
 
-@takes_any_array
+@operation(inputs=1)
 def gram(a: Matrix, out: Matrix | None = None) -> Matrix:
     """AᵀA for a float32 or float64 matrix in any layout. For AAᵀ, pass `a.T`."""
     check_operands(REAL, a=a)
@@ -35,16 +35,19 @@ def path_for(a: Matrix) -> str:
     rows, n = a.shape
     if n == 1 or (rows <= SMALL_ROWS and n <= SMALL_COLUMNS and a.nbytes * n <= SMALL_WORK):
         return "dots"
-    if n <= SKINNY_COLUMNS[a.itemsize]:
+    device, is_skinny = current_device(), n <= SKINNY_COLUMNS[a.itemsize]
+    if device.is_traced:
+        return "tall" if is_skinny else "dots"
+    has_tensor_cores = device.card.capability in WINNING_CARDS
+    if has_tensor_cores and n <= MOST_COLUMNS and not (is_skinny and rows >= TALL_ROWS):
+        return "float64 tensor cores"
+    if is_skinny:
         return "tall"
-    if current_device().is_traced:
-        return "dots"
     if a.itemsize == 4:
-        is_tall = n <= flat_gram.MOST_COLUMNS and rows >= TALL_ROWS_PER_COLUMN * n
-        if not (is_tall and n <= TALL_COLUMNS) and tensor_cores_win(n, rows, n, symmetric=True):
-            return "tensor cores"
-        if is_tall:
+        if rows >= TALL_ROWS and n <= TALL_COLUMNS:
             return "tall"
+        if tensor_cores_win(n, rows, n, symmetric=True):
+            return "tensor cores"
         if rows > TILE_SETUP_ROWS and n > 4 * TILING.cols and _one_triangle_wins(a):
             return "register tiles"
     return "cuBLAS"
@@ -76,6 +79,7 @@ def _by_tensor_cores(a: Matrix, c: Matrix) -> None:
 PATHS: dict[str, Callable[[Matrix, Matrix], object]] = {
     "dots": flat_gram.by_dots,
     "tall": flat_gram.by_chunks,
+    "float64 tensor cores": flat_gram.by_doubles,
     "register tiles": REGISTER_TILES.run,
     "tensor cores": _by_tensor_cores,
     "cuBLAS": gram_gemm,

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from labkit.devices.foreign import takes_any_array
 from labkit.language.names import Matrix
 from labkit.launching import current_device
 from labkit.linalg.matmul_blas import gemm
@@ -17,6 +16,7 @@ from labkit.linalg.operands import (
     execute,
     output_for,
 )
+from labkit.linalg.repeats import operation
 from labkit.linalg.row_dots import row_dots
 from labkit.linalg.tensor_plan import Shape, tensor_cores_win
 from labkit.linalg.tensor_product import best_loop, tensor_matmul
@@ -24,7 +24,7 @@ from labkit.linalg.tensor_product import best_loop, tensor_matmul
 THIN = 64  # longest side over C's shortest; past this, tiles leave the tracer's threads idle
 
 
-@takes_any_array
+@operation(inputs=2)
 def matmul(a: Matrix, b: Matrix, out: Matrix | None = None) -> Matrix:
     """A B, for two float32 or two float64 matrices. Large float32 products use tensor cores."""
     check_operands(REAL, a=a, b=b)

@@ -27,6 +27,7 @@ from labkit.language.names import Kernel
 from labkit.language.phantoms import Phantom
 from labkit.launching import current_device, launch
 from labkit.linalg.operands import Shape, empty
+from labkit.linalg.repeats import note_step
 
 if TYPE_CHECKING:
     from labkit.gpu.prepared import PreparedLaunches
@@ -94,7 +95,7 @@ class Plan:
         """Add a launch. Its arguments are views, constants and tuples of those."""
         self._launches.append((kernel, (grid, block, 0, shared_bytes), args))
 
-    def run(self, operands: Sequence[Any]) -> None:
+    def run(self, *operands: Any) -> None:
         if self._prepared and self._prepared.queue(operands):
             return
         out = operands[-1]
@@ -128,7 +129,9 @@ def planned(planner: Callable[..., None]) -> Callable[..., None]:
     @wraps(planner, assigned=("__name__", "__doc__"))
     def run(*operands: Any) -> None:
         device, forms = current_device(), [(x.dtype, x.shape, x.strides) for x in operands]
-        plan_for(device, device.card, *forms).run(operands)  # the GPU device may change its card
+        plan = plan_for(device, device.card, *forms)  # the GPU device may change its card
+        note_step(plan.run, operands)
+        plan.run(*operands)
 
     return run
 
@@ -140,10 +143,10 @@ def power_of_two(least: int) -> int:
 
 def _bind(arg: Any, arrays: Sequence[Any]) -> Any:
     """The argument with each view replaced by the array or number that it stands for."""
-    if type(arg) is tuple:
-        return tuple(_bind(part, arrays) for part in arg)
-    if not isinstance(arg, ArrayView):
+    if not isinstance(arg, tuple):
         return arg
+    if not isinstance(arg, ArrayView):
+        return getattr(arg, "_make", tuple)(_bind(part, arrays) for part in arg)
     operand = arrays[arg.operand]
     if is_cupy(operand):
         return type(operand)(arg.shape, arg.dtype, operand.data, arg.strides)
@@ -156,4 +159,4 @@ def _bind(arg: Any, arrays: Sequence[Any]) -> Any:
 
 def _leaves(args: tuple[Any, ...]) -> Iterator[Any]:
     for arg in args:
-        yield from _leaves(arg) if type(arg) is tuple else [arg]
+        yield from _leaves(arg) if isinstance(arg, tuple) and type(arg) is not ArrayView else [arg]

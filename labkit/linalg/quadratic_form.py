@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from labkit.devices.foreign import takes_any_array
 from labkit.kernels.quadratic_form.panel import upper_panel
 from labkit.kernels.quadratic_form.tiles import MOST_ROWS, TURNS, WIDTH, FormVariant, tiled_form
 from labkit.kernels.reduction.rows import real_product
@@ -19,6 +18,7 @@ from labkit.linalg.operands import (
     execute,
 )
 from labkit.linalg.plans import ArrayView, Plan, planned, power_of_two
+from labkit.linalg.repeats import operation
 from labkit.linalg.row_sums import add_up, partials_for, sum_products
 
 BATCH_BYTES = 64  # of each row of x, for the vectors that share one read of A
@@ -30,7 +30,7 @@ PANEL_ROWS, MOST_PANELS = 1024, 4  # lower panels would cost more launches than 
 PANEL_BLOCK = (32, 8)
 
 
-@takes_any_array
+@operation(inputs=2)
 def quadratic_form(a: Matrix, x: Array, hermitian: bool = False) -> Array:
     """xᴴAx as a 0-D array, or K of them for the columns of an (N, K) x.
 

@@ -1,6 +1,5 @@
 """The sum of a vector, and the dot product of two, with the same bits on every run."""
 
-from labkit.devices.foreign import takes_any_array
 from labkit.kernels.reduction.rows import element
 from labkit.language.names import Array, Vector
 from labkit.linalg.operands import (
@@ -12,10 +11,11 @@ from labkit.linalg.operands import (
     execute,
 )
 from labkit.linalg.plans import ArrayView, Plan, planned
+from labkit.linalg.repeats import operation
 from labkit.linalg.row_sums import sum_products, sum_terms
 
 
-@takes_any_array
+@operation(inputs=1)
 def total(x: Vector) -> Array:
     """The sum of a float32 or float64 vector, as a 0-D array."""
     check_operands(REAL, x=x)
@@ -23,7 +23,7 @@ def total(x: Vector) -> Array:
     return execute(_total, x, empty(x, ()))
 
 
-@takes_any_array
+@operation(inputs=2)
 def dot(x: Vector, y: Vector) -> Array:
     """x · y for float32 or float64 vectors, as a 0-D array."""
     check_operands(REAL, x=x, y=y)

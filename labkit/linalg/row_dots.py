@@ -1,6 +1,5 @@
 """`lk.row_dots`: the dot product of each row of one matrix with the same row of another."""
 
-from labkit.devices.foreign import takes_any_array
 from labkit.kernels.row_dots import single
 from labkit.language.config import blocks_for
 from labkit.language.names import Matrix, Vector
@@ -13,10 +12,11 @@ from labkit.linalg.operands import (
     output_for,
 )
 from labkit.linalg.plans import ArrayView, Plan, planned
+from labkit.linalg.repeats import operation
 from labkit.linalg.row_sums import sum_products
 
 
-@takes_any_array
+@operation(inputs=2)
 def row_dots(a: Matrix, b: Matrix, out: Vector | None = None) -> Vector:
     """out[i] = a[i] · b[i] for two (N, M) arrays of float32 or float64, in any layout."""
     check_operands(REAL, a=a, b=b)

@@ -4,7 +4,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from labkit.cards import Card
-from labkit.kernels.tensor import split
 from labkit.kernels.tensor.layout import DEPTH, LONGEST_SLICE, TILE
 from labkit.language.config import blocks_for
 from labkit.launching import current_device
@@ -15,13 +14,13 @@ WINNING_CARDS = {(8, 0), (9, 0), (10, 0)}
 HOPPER = (9, 0)
 
 # A model of both times in microseconds, fitted on an H100. Only their ratio is used.
-SGEMM_TIME = 16.0  # to start
-SGEMM_MULTIPLIES, SGEMM_ELEMENTS = 175e3, 13e3  # for each microsecond and SM
-MOVED_ELEMENTS = 5300  # read or written, for each microsecond and SM
-START_TIME, PACKING_TIME, TILE_TIME, SUM_TIME = 11.0, 4.0, 4.7, 4.0
-PACKED_STAGE_TIME, FUSED_STAGE_TIME = 0.51, 1.7
+SGEMM_TIME = 12.0  # to start
+SGEMM_MULTIPLIES, SGEMM_ELEMENTS = 166e3, 10e3  # for each microsecond and SM
+MOVED_ELEMENTS = 5100  # read or written, for each microsecond and SM
+START_TIME, PACKING_TIME, TILE_TIME, SUM_TIME = 6.5, 7.0, 5.8, 3.5
+PACKED_STAGE_TIME, FUSED_STAGE_TIME = 0.47, 1.6
 MARGIN = 1.2  # for the model's errors, and for data that must be packed twice
-HOST_TIME = 55.0  # to queue the launches; no call can be shorter
+HOST_TIME = 32.0  # to queue the launches; no call can be shorter
 FEWEST_MULTIPLIES = 2**29  # below this, the answer is no without the model
 
 
@@ -79,7 +78,7 @@ def slicing_for(shape: Shape, multiprocessors: int, is_fused: bool) -> Slicing:
     stage_time = FUSED_STAGE_TIME if is_fused else PACKED_STAGE_TIME
 
     def slicing(wanted: int) -> Slicing:
-        length = min(split.STAGES * blocks_for(stages, split.STAGES * wanted), stages)
+        length = blocks_for(stages, wanted)
         slices = blocks_for(stages, length)
         time = blocks_for(tiles * slices, multiprocessors) * (TILE_TIME + stage_time * length)
         if not is_fused:

@@ -6,17 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labkit.cards import MAX_GRID, Card
-from labkit.kernels.tensor import fused, pipelined, split, survey, warpgroup
-from labkit.kernels.tensor.layout import DEPTH, FIRST_JOB, STAGE_WORDS, THREADS, TILE, Jobs, Scales
+from labkit.cards import Card
+from labkit.kernels.tensor import doubles, fused, pack, pipelined, split, warpgroup
+from labkit.kernels.tensor.layout import COUNTS, DEPTH, STAGE_WORDS, THREADS, TILE, Jobs, Scales
 from labkit.kernels.tensor.repair import repair_gram, repair_matmul
-from labkit.kernels.tensor.scales import FACTS
+from labkit.language.buffers import AnyLayout
 from labkit.language.config import blocks_for
 from labkit.language.definition import Definition, definition_of
-from labkit.language.names import Kernel, Matrix
+from labkit.language.names import WARP, Kernel, Matrix
 from labkit.linalg.operands import empty
-from labkit.linalg.plans import ArrayView, Plan, planned
-from labkit.linalg.row_sums import add_up
+from labkit.linalg.plans import ArrayView, Plan, planned, power_of_two
 from labkit.linalg.tensor_plan import HOPPER, Shape, fusing_wins, slicing_for
 
 WORD = np.dtype(np.uint32)
@@ -73,47 +72,47 @@ def _product(multiply: Definition, loop: MainLoop, symmetric: bool) -> Callable[
     @planned
     def product(plan: Plan, a: ArrayView, b: ArrayView, c: ArrayView) -> None:
         (m, n), k, multiprocessors = c.shape, b.shape[0], plan.device.multiprocessors
-        a = a.T if symmetric else a
+        operands = AnyLayout(a.T if symmetric else a, b.T)
         shape = Shape(m, k, n, symmetric)
         (_, count, stages), tiles = slicing_for(shape, multiprocessors, loop.is_fused), shape.tiles
-        queue = plan.scratch(WORD, FIRST_JOB + count * tiles)
-        jobs = plan.scratch(WORD, tiles, 2), stages, queue
-        scales = _survey(plan, a, b.T, symmetric, count, jobs)
-        operands = (a, b.T) if loop.is_fused else (_pack(plan, a, b.T, scales, stages),)
+        first_of_b = 0 if symmetric else blocks_for(m, TILE)
+        scales = plan.scratch(c.dtype, count, shape.panels * TILE, 2), first_of_b
+        jobs = plan.scratch(WORD, tiles, 2), stages, plan.scratch(WORD, count * tiles + COUNTS)
+        source = operands if loop.is_fused else _pack(plan, operands, scales, jobs)
 
         parts = plan.scratch(c.dtype, count, m, n) if count > 1 else c.as_row()
         blocks, work = count * tiles, (scales, jobs, parts)
         if loop.in_pairs:
             blocks = 2 * min(count * blocks_for(tiles, 2), max(1, multiprocessors // 2))
-        plan.launch(multiply, blocks, THREADS, *operands, *work, shared_bytes=loop.shared_bytes)
-        plan.launch(REPAIRS[symmetric], min(count * tiles, multiprocessors), THREADS, a, b, *work)
-        if count > 1:
-            flat_parts = parts._replace(shape=(count, c.size), strides=parts.strides[::2])
-            add_up(plan, flat_parts, c.flat())
+        plan.launch(multiply, blocks, THREADS, source, *work, shared_bytes=loop.shared_bytes)
+        flat = (
+            parts._replace(
+                shape=(count, c.size), strides=(c.size * c.dtype.itemsize, c.dtype.itemsize)
+            ),
+            c.flat(),
+        )
+        blocks = multiprocessors if count > 1 else min(tiles, multiprocessors)
+        plan.launch(
+            REPAIRS[symmetric],
+            blocks,
+            THREADS,
+            operands,
+            *work,
+            flat,
+            shared_bytes=doubles.SHARED_BYTES,
+        )
 
     return product
 
 
-def _survey(
-    plan: Plan, a: ArrayView, b: ArrayView, symmetric: bool, count: int, jobs: Jobs
-) -> Scales:
-    """k runs along the rows of both operands, in `count` slices."""
-    down, across = blocks_for(a.shape[0], TILE), blocks_for(b.shape[0], TILE)
-    first_of_b, steps = 0 if symmetric else down, blocks_for(a.shape[1], split.STEPS) * split.STEPS
-    rows = (first_of_b + across) * TILE
-    scales = plan.scratch(a.dtype, 2, steps), plan.scratch(WORD, count, FACTS, rows), first_of_b
-    blocks = min(blocks_for(max(steps, count * rows), survey.THREADS), plan.device.multiprocessors)
-    plan.launch(survey.survey, blocks, survey.THREADS, a, b, scales, jobs, down, across)
-    return scales
-
-
-def _pack(plan: Plan, a: ArrayView, b: ArrayView, scales: Scales, stages: int) -> ArrayView:
-    count, _, rows = scales[1].shape
-    words = plan.scratch(WORD, rows // TILE, blocks_for(a.shape[1], DEPTH) * STAGE_WORDS)
-    groups, most = rows // split.ROWS, min(blocks_for(stages, split.STAGES), MAX_GRID[1])
-    # The second packing seldom has work, so it gets about the blocks that the card holds at once.
-    few = blocks_for(2 * split.RESIDENT * plan.device.multiprocessors, groups * count)
-    for again, sharing in (False, most), (True, min(few, most)):
-        grid = groups, sharing, count
-        plan.launch(split.split_rows, grid, split.THREADS, a, b, words, scales, stages, again)
+def _pack(plan: Plan, operands: AnyLayout, scales: Scales, jobs: Jobs) -> ArrayView:
+    (count, rows, _), stages, warps = scales[0].shape, jobs[1], pack.THREADS // WARP
+    words = plan.scratch(WORD, rows // TILE, blocks_for(operands.a.shape[1], DEPTH) * STAGE_WORDS)
+    wanted = blocks_for(pack.RESIDENT * plan.device.multiprocessors, count)
+    # A small team leaves a block more rows, which suits memory, unless there are too few blocks.
+    team = warps if rows // pack.ROWS <= wanted else warps // 2
+    team = min(team, power_of_two(blocks_for(stages, split.STAGES)))
+    groups = rows // (warps // team * pack.ROWS)
+    grid = blocks_for(groups, blocks_for(groups, wanted)), count
+    plan.launch(pack.pack, grid, pack.THREADS, operands, words, scales, jobs, team)
     return words

@@ -7,9 +7,6 @@ memory, the types of its arrays and the values of its plain numbers. To check a 
 card and runs nothing. If the two hashes differ, today's code is not what was timed.
 """
 
-import ast
-from collections.abc import Iterator
-from functools import cache, lru_cache
 from types import SimpleNamespace
 from typing import Any
 
@@ -17,19 +14,15 @@ import numpy as np
 
 from labkit.cards import Card
 from labkit.devices.recorder import Recorder
+from labkit.gpu.identity import identity_of
 from labkit.language.buffers import leaves_of
-from labkit.language.definition import Definition
-from labkit.language.fingerprint import digest_of, fingerprint, fingerprint_syntax
+from labkit.language.fingerprint import digest_of
 from labkit.language.names import Array
 from labkit.language.phantoms import Phantom
-from labkit.language.symbols import Symbol
 from labkit.launching import using
-from labkit.resources import module_file
 from labkit.timing.suite import Contender, Problem, Source, Suite
 
 UNCHECKED = "unchecked"  # in place of a hash, for a contender that cannot run on phantoms
-
-_LOWERINGS = "labkit.gpu.lowerings."
 
 
 def launches_of(suite: Suite, problem: Problem, contender: Contender, card: Card) -> Recorder:
@@ -50,7 +43,7 @@ def digest(recorder: Recorder) -> str:
     """A hash of the launches and library calls, or "" if there were none."""
     launches = [
         (
-            _of_kernel(definition),
+            identity_of(definition),
             (config.grid, config.block, config.shared_bytes),
             [str(getattr(arg, "dtype", arg)) for arg in leaves_of(args)],
         )
@@ -58,35 +51,6 @@ def digest(recorder: Recorder) -> str:
     ]
     calls = recorder.library_calls
     return digest_of([launches, calls]) if launches or calls else ""
-
-
-@lru_cache(maxsize=1024)
-def _of_kernel(definition: Definition) -> tuple[str, list[str]]:
-    modules = {symbol.__module__.rpartition(".")[2] for symbol in _symbols_in(definition)}
-    lowerings = {each for module in modules for each in _lowerings(_LOWERINGS + module)}
-    return fingerprint(definition), sorted(lowerings)
-
-
-def _symbols_in(definition: Definition) -> Iterator[Symbol]:
-    for value in definition.names.values():
-        if isinstance(value, Definition):
-            yield from _symbols_in(value)
-        elif isinstance(value, Symbol):
-            yield value
-
-
-@cache
-def _lowerings(module: str) -> list[str]:
-    """A hash of the module's code, less its imports, and of each lowering that it imports."""
-    if not (path := module_file(module)):  # Numba lowers `cuda`'s own names
-        return []
-    body = ast.parse(path.read_bytes()).body
-    imported = [node.module or "" for node in body if isinstance(node, ast.ImportFrom)]
-    code = [node for node in body if not isinstance(node, ast.Import | ast.ImportFrom)]
-    return [
-        fingerprint_syntax(ast.Module(code, [])),
-        *(each for name in imported if name.startswith(_LOWERINGS) for each in _lowerings(name)),
-    ]
 
 
 class _PhantomSource(Source):

@@ -12,7 +12,7 @@ from labkit.devices.recorder import Recorder
 from labkit.devices.tracer import TRACER
 from labkit.gpu.card import current_card
 from labkit.kernels.tensor.layout import LONGEST_SLICE
-from labkit.kernels.tensor.survey import tile_at
+from labkit.kernels.tensor.order import tile_at
 from labkit.launching import using
 from labkit.linalg import tensor_product
 from labkit.linalg.matmul import path_for
@@ -205,8 +205,8 @@ def test_no_more_is_computed_again_than_must_be(case, repair):
         tensor_matmul(WARPGROUP, a, b, c)
     np.testing.assert_allclose(c, a @ b, atol=1e-4 * np.nanmax(abs(c)))
     assert c[0, 3] == a[0, 0] * b[0, 3] or case != "cancelling"
-    read = reports[-1].arrays.get("a")
-    assert (read.global_load_bytes if read else 0) == {"": 0, "patch": 8, "tile": 64}[
+    read = reports[-1].arrays.get("operands[0]")
+    assert (read.global_load_bytes if read else 0) == {"": 0, "patch": 8, "tile": 128}[
         repair
     ] * 40 * 4
 

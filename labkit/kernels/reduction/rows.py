@@ -7,6 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from labkit.language.guarded import load_if
+from labkit.language.launch_order import await_earlier_launches
 from labkit.language.names import Kernel, Matrix, Scalar, cuda, int32, uint32
 from labkit.language.unroll import unrolled
 
@@ -51,6 +52,7 @@ def row_reducer(term: Kernel, team: Team) -> Kernel:
 
     @cuda.jit(launch_bounds=threads)
     def reduce_rows(operands: tuple[Matrix, ...], length: int, partials: Matrix) -> None:
+        await_earlier_launches()
         cells = cuda.shared.array(threads, partials.dtype)
         thread = uint32(cuda.threadIdx.x)  # unsigned, so that // and % are shifts and masks
         lane = thread // gap % lanes

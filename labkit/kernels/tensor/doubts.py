@@ -6,14 +6,25 @@ result that happens to cancel, so a patch can be computed on its own.
 """
 
 from labkit.kernels.tensor.layout import CHUNK, THREADS, TILE
-from labkit.kernels.tensor.scales import HAS_NAN, HIDES_A_LOSS
+from labkit.kernels.tensor.scales import HAS_NAN, HIDES_A_LOSS, Facts
 from labkit.kernels.tensor.split import STAGES, STEPS, read_stages
 from labkit.language.guarded import load_if
-from labkit.language.names import ALL_LANES, WARP, Matrix, Scalar, cuda, float32, uint32
+from labkit.language.names import (
+    ALL_LANES,
+    WARP,
+    Matrix,
+    Scalar,
+    cuda,
+    float32,
+    int32,
+    uint32,
+)
 from labkit.language.unroll import unrolled
+from labkit.language.vectors import load2
 
 SIDE = 8
 AREA = SIDE * SIDE
+RUN = 16  # results that a thread reads at once
 WARPS, TEAMS = THREADS // WARP, THREADS // SIDE
 # Outside this range for the unit of a scaled sum, float32 arithmetic could underflow or overflow
 # on the way, and only doing that arithmetic tells where.
@@ -22,30 +33,43 @@ LEAST_UNIT, GREATEST_UNIT_TIMES_K = float32(2.0**-126), float32(2.0**96)
 
 @cuda.jit(device=True)
 def patch_corner(patch: int) -> tuple[int, int]:
-    """Its first row and column in the tile."""
-    return patch // (TILE // SIDE) * SIDE, patch % (TILE // SIDE) * SIDE
+    """Its first row and column in the tile. SIDE successive patches go down half of the tile."""
+    return patch // TILE * (TILE // 2) + patch % SIDE * SIDE, patch % TILE // SIDE * SIDE
+
+
+@cuda.jit(device=True)
+def is_doubted(result: float, row: Facts, col: Facts, greatest_unit: float) -> bool:
+    unit, losses = row[0] * col[0], row[1] + col[1]
+    is_large = abs(result) >= losses * HIDES_A_LOSS * unit  # false for NaN too
+    is_trusted = is_large & (unit >= LEAST_UNIT) & (unit <= greatest_unit)
+    # Zeros give zero, and a NaN gives NaN, in any arithmetic. Past the edge all is zero.
+    is_exact = (losses == HAS_NAN) | ((losses < 0) & (result == 0))
+    return not (is_trusted | is_exact)
 
 
 @cuda.jit(device=True)
 def doubts_own_patch(c: Matrix, top: int, left: int, edges: Matrix, k: int) -> bool:
-    """`edges` holds the unit and the losses of each row of the tile, and then of each column."""
-    y, x = patch_corner(cuda.threadIdx.x)
-    greatest_unit, is_doubted = GREATEST_UNIT_TIMES_K / float32(k), False
-    results = cuda.local.array((SIDE, SIDE), float32)
-    rows, cols = c.shape[0] - top - y, c.shape[1] - left - x
-    for i in unrolled(range(SIDE)):
-        for j in unrolled(range(SIDE)):
-            results[i, j] = load_if((i < rows) & (j < cols), c, (top + y + i, left + x + j))
-    for i in unrolled(range(SIDE)):
-        for j in unrolled(range(SIDE)):
-            row, col = uint32(y + i), uint32(TILE + x + j)
-            unit, losses = edges[row, 0] * edges[col, 0], edges[row, 1] + edges[col, 1]
-            is_large = abs(results[i, j]) >= losses * HIDES_A_LOSS * unit  # false for NaN too
-            is_trusted = is_large & (unit >= LEAST_UNIT) & (unit <= greatest_unit)
-            # Zeros give zero, and a NaN gives NaN, in any arithmetic. Past the edge all is zero.
-            is_exact = (losses == HAS_NAN) | ((losses < 0) & (results[i, j] == 0))
-            is_doubted |= not (is_trusted | is_exact)
-    return is_doubted
+    """`edges` holds the facts of each row of the tile, and then of each column.
+
+    A thread reads half a column, and the SIDE lanes of a patch's columns then pool their doubts.
+    """
+    results = cuda.local.array(RUN, float32)
+    half, x = divmod(uint32(cuda.threadIdx.x), TILE)
+    greatest_unit, doubts = GREATEST_UNIT_TIMES_K / float32(k), int32(0)
+    of_col, first = load2(edges, (TILE + x, 0)), int32(0)
+    while first < TILE // 2:
+        y = uint32(half * (TILE // 2) + first)
+        room = int32(min(c.shape[0] - top - y, RUN)) if left + x < c.shape[1] else int32(0)
+        for n in unrolled(range(RUN)):
+            results[n] = load_if(int32(n) < room, c, (top + y + n, left + x))
+        for n in unrolled(range(RUN)):
+            of_row = load2(edges, (y + n, 0))
+            if is_doubted(results[n], of_row, of_col, greatest_unit):
+                doubts = int32(doubts | 1 << (first + n) // SIDE)
+        first = int32(first + RUN)
+    for level in unrolled(range(3)):
+        doubts = int32(doubts | cuda.shfl_xor_sync(ALL_LANES, doubts, 1 << level))
+    return doubts >> x % SIDE & 1 == 1
 
 
 @cuda.jit(device=True)

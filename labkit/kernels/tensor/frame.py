@@ -2,8 +2,8 @@
 
 from labkit.kernels.matmul.patch import clear
 from labkit.kernels.tensor.layout import (
-    FIRST_JOB,
-    QUEUED,
+    COUNTS,
+    SUMS,
     THREADS,
     TILE,
     Jobs,
@@ -11,10 +11,21 @@ from labkit.kernels.tensor.layout import (
     job_at,
     panels_of,
 )
-from labkit.kernels.tensor.scales import HIDES_A_LOSS, Facts, edge_facts, unit_and_losses
+from labkit.kernels.tensor.scales import HIDES_A_LOSS, Facts, edge_facts
 from labkit.kernels.tensor.split import LOW_UNIT
 from labkit.kernels.tensor.sums import sums_scaler, sums_storer
-from labkit.language.names import WARP, Array, Kernel, Matrix, Vector, cuda, float32, int32
+from labkit.language.names import (
+    ALL_LANES,
+    WARP,
+    Array,
+    Kernel,
+    Matrix,
+    Vector,
+    cuda,
+    float32,
+    int32,
+    uint64,
+)
 from labkit.language.unroll import unrolled
 
 # With both of its units in this range, a sum is far from float32's underflow and overflow.
@@ -23,11 +34,23 @@ FEW_LOSSES = float32(4)
 HIDES_FEW_LOSSES = float32(2 * FEW_LOSSES * HIDES_A_LOSS)  # in a row and in a column
 
 
+@cuda.jit(device=True)
+def add_cross(total: Matrix, cross: Matrix) -> None:
+    """To the sums of high × high, add those of high × low and low × high."""
+    for n in unrolled(range(SUMS)):
+        total[n // 4, n % 4] += cross[n // 4, n % 4] * LOW_UNIT
+
+
+@cuda.jit(device=True)
+def in_any_thread(holds: bool) -> bool:
+    """A barrier too. The vote tells the compiler that all lanes of a warp get the same answer."""
+    return cuda.any_sync(ALL_LANES, cuda.syncthreads_or(int32(holds)))
+
+
 def job_finisher(warp_rows: int, warp_cols: int, symmetric: bool) -> Kernel:
     """A device function that scales a job's sums back and stores them.
 
-    It queues the job for `repair` unless a quick test, far stricter than `repair`'s, passes it.
-    `total` holds a warp's sums of high × high, and `cross` those of high × low and low × high.
+    It flags the job for `repair` unless a quick test, far stricter than `repair`'s, passes it.
     """
     scale_sums = sums_scaler(warp_cols)
     store_sums = sums_storer(warp_rows, warp_cols, symmetric)
@@ -35,26 +58,27 @@ def job_finisher(warp_rows: int, warp_cols: int, symmetric: bool) -> Kernel:
     @cuda.jit(device=True)
     def finish_job(
         c: Matrix,
-        queue: Vector,
+        flags: Vector,
         job: int,
         facts: Facts,
         place: tuple[int, int, int, int],
         total: Matrix,
-        cross: Matrix,
     ) -> None:
         top, left, y, x = place
         units = cuda.shared.array(THREADS, float32, alignment=16)
-        unit, losses = unit_and_losses(facts)
+        unit, losses = facts
         units[cuda.threadIdx.x] = unit
-        for n in unrolled(range(total.size)):
-            total[n // 4, n % 4] += cross[n // 4, n % 4] * LOW_UNIT
-        is_large = True
-        for n in unrolled(range(total.size)):
-            is_large &= abs(total[n // 4, n % 4]) >= HIDES_FEW_LOSSES
-        is_sure = (unit >= LEAST_SAFE_UNIT) & (unit <= GREATEST_SAFE_UNIT) & (losses <= FEW_LOSSES)
-        is_sure &= is_large | (cuda.syncthreads_or(int32(losses > 0)) == 0)
-        if cuda.syncthreads_or(int32(not is_sure)) and cuda.threadIdx.x == 0:
-            queue[FIRST_JOB + cuda.atomic.add(queue, QUEUED, 1)] = job
+        is_safe = (unit >= LEAST_SAFE_UNIT) & (unit <= GREATEST_SAFE_UNIT) & (losses <= FEW_LOSSES)
+        is_flagged = in_any_thread((losses > 0) | (not is_safe))
+        if is_flagged:
+            least = HIDES_FEW_LOSSES
+            for n in unrolled(range(SUMS)):
+                least = min(least, abs(total[n // 4, n % 4]))
+            is_flagged = in_any_thread((least < HIDES_FEW_LOSSES) | (not is_safe))
+        if cuda.threadIdx.x == 0:
+            flags[uint64(job)] = is_flagged
+        if job == 0 and cuda.threadIdx.x < COUNTS:
+            flags[flags.size - COUNTS + cuda.threadIdx.x] = 0
         scale_sums(total, units, y, x)
         store_sums(c, total, top + y, left + x)
 
@@ -73,7 +97,7 @@ def tensor_kernel(
 
     @cuda.jit(launch_bounds=(THREADS, 1))
     def tensor_matmul(words: Matrix, scales: Scales, jobs: Jobs, parts: Array) -> None:
-        tiles, stages, queue = jobs
+        tiles, stages, flags = jobs
         piece, tile_row, tile_col = job_at(tiles, cuda.blockIdx.x)
         facts = edge_facts(scales, piece, tile_row, tile_col)
         warp = cuda.threadIdx.x // WARP
@@ -85,9 +109,10 @@ def tensor_kernel(
         cross = cuda.local.array((mma_tiles, 4), float32, alignment=16)
         clear(total)
         clear(cross)
-        a, b = panels_of(words, tile_row, scales[2] + tile_col, piece, stages)
+        a, b = panels_of(words, tile_row, scales[1] + tile_col, piece, stages)
         main_loop(a, b, y, x, total, cross)
+        add_cross(total, cross)
         place = tile_row * TILE, tile_col * TILE, y, x
-        finish_job(parts[piece], queue, cuda.blockIdx.x, facts, place, total, cross)
+        finish_job(parts[piece], flags, cuda.blockIdx.x, facts, place, total)
 
     return tensor_matmul

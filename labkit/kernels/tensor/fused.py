@@ -4,51 +4,41 @@ Packing an operand costs a read and a write, and the product then reads it again
 many tiles use each panel. Where C has few tiles along a side this kernel does better, although each
 job splits its own panels and so takes three times as long.
 
-A thread splits half a stage of one row of A and of one row of B. While the tensor cores work on a
-stage, the threads split the next, and the loads for the one after are on their way. A row's scale
-follows the largest magnitude seen so far. When the scale changes, the sums are scaled to match.
+A thread splits half a stage of one row of A and of one row of B. One warpgroup multiplies a stage
+and then splits the next, and the other does those in the opposite order, so that the tensor cores
+and the ordinary units are busy together.
+
+The loop fills the registers. A spill in it costs a quarter of its speed, so a test looks for one.
 """
 
+from labkit.kernels.edges import rows_are_aligned
 from labkit.kernels.matmul.patch import clear
-from labkit.kernels.tensor.frame import job_finisher
+from labkit.kernels.tensor.frame import add_cross, in_any_thread, job_finisher
+from labkit.kernels.tensor.growth import NOTES, RATIO, clear_notes, facts_from, own_row, weigh
 from labkit.kernels.tensor.layout import (
     CHUNK,
     DEPTH,
     HIGH,
-    LONGEST_SLICE,
-    LOW,
     STAGE_WORDS,
     THREADS,
     TILE,
     Jobs,
     Scales,
-    job_at,
     word_at,
 )
-from labkit.kernels.tensor.scales import (
-    FACTS,
-    GUESS,
-    LOSSES,
-    PEAK,
-    edge_row,
-    power_of_two,
-    shift_for,
-)
+from labkit.kernels.tensor.levels import MOST_LEVELS, find_levels, level_chunks
+from labkit.kernels.tensor.order import panels_in, tile_at
+from labkit.kernels.tensor.scales import edge_row, power_of_two, shift_for
 from labkit.kernels.tensor.split import (
-    LOW_UNIT,
-    count_losses,
-    level_chunks,
-    may_lose,
     read_chunks,
     store_chunk,
 )
 from labkit.kernels.tensor.stages import SLOT_WORDS
 from labkit.kernels.tensor.sums import sums_scaler
-from labkit.kernels.tensor.warpgroup import add_part, own_top, start_product
-from labkit.language.guarded import load_if
+from labkit.kernels.tensor.warpgroup import add_stage, own_top
+from labkit.language.buffers import AnyLayout
 from labkit.language.launch_order import await_earlier_launches
 from labkit.language.names import (
-    ALL_LANES,
     Array,
     Kernel,
     Matrix,
@@ -56,178 +46,130 @@ from labkit.language.names import (
     cuda,
     float32,
     int32,
+    int64,
     uint32,
 )
 from labkit.language.unroll import unrolled
-from labkit.language.vectors import load4, store4
+from labkit.language.vectors import load2, store2
 from labkit.language.warpgroups import (
-    warpgroup_begin,
-    warpgroup_commit,
+    ROWS,
     warpgroup_publish,
     warpgroup_wait,
 )
 
 CHUNKS = 2  # of a stage, for each thread and operand
-HEADROOM = 1  # bits by which a row's peak may grow before its scale changes again
-GREATEST_RISE = 40  # bits; if a row's peak grows by more, its early products may underflow
-FIRST = 3  # where a thread keeps a row's first exponent, after its GUESS, PEAK and LOSSES
-# Shared memory holds two stages, and then A's and B's levels for a slice and a little more.
-LEVELS_AT, MOST_STEPS = 2 * SLOT_WORDS, LONGEST_SLICE * DEPTH + 4 * THREADS
-SHARED_BYTES = 4 * (LEVELS_AT + 2 * MOST_STEPS)
+SHARED_BYTES = 4 * 2 * SLOT_WORDS
+
+Slices = tuple[Matrix, Matrix]  # of both operands
+Corner = tuple[int, int]  # of a tile: its first row and column
 
 scale_sums = sums_scaler(TILE)
 
 
 @cuda.jit(device=True)
-def own_place() -> tuple[int, int]:
-    """This thread's row in both panels, and its first chunk of a stage. Lane ^ 16 has the rest."""
-    thread = cuda.threadIdx.x
-    return (thread >> 5) * 16 + (thread & 15), (thread >> 4 & 1) * CHUNKS
+def own_chunk(matrix: Matrix) -> int:
+    """The first of a stage; the second is this ^ 1. With wide loads, neighbours use other banks."""
+    turn = cuda.threadIdx.x & 3 if rows_are_aligned(matrix) else 0
+    return int32((cuda.threadIdx.x >> 4 & 1) * CHUNKS ^ turn)
 
 
 @cuda.jit(device=True)
 def fetch(matrix: Matrix, top: int, stage: int, coming: Matrix) -> None:
     """Past the last row it reads that one again, so that the whole warp takes one branch."""
-    row, chunk = own_place()
-    k = uint32(stage * DEPTH + chunk * CHUNK)
-    read_chunks(
-        matrix, min(top + row, matrix.shape[0] - 1), k, CHUNK, int32(matrix.shape[1] - k), coming
-    )
+    row, chunk = min(top + own_row(), matrix.shape[0] - 1), own_chunk(matrix)
+    k = uint32(stage * DEPTH + (chunk & ~1) * CHUNK)
+    read_chunks(matrix, row, k, CHUNK, int32(matrix.shape[1] - k), coming, chunk & 1)
 
 
 @cuda.jit(device=True)
-def has_outgrown(found: Vector) -> bool:
-    return int32(found[PEAK] >> 23) > found[GUESS]
-
-
-@cuda.jit(device=True)
-def weigh(
-    shared: Vector,
-    stage: int,
-    coming: Array,
-    held: Array,
-    found: Matrix,
-    scale: Vector,
-    ratios: Vector,
-) -> bool:
-    """Level a stage into `held`, and bring both rows' facts up to date. True if a scale changes."""
-    row, chunk = own_place()
-    is_unusual = changes = False
-    for side in unrolled(range(2)):
-        k = uint32(LEVELS_AT + side * MOST_STEPS + stage * DEPTH + chunk * CHUNK)
-        least, peak = level_chunks(coming[side], shared.view(float32), k, CHUNK, held[side])
-        found[side, PEAK] = max(found[side, PEAK], peak, cuda.shfl_xor_sync(ALL_LANES, peak, 16))
-        is_unusual |= may_lose(least, scale[side]) | has_outgrown(found[side])
-    if is_unusual:
-        for side in unrolled(range(2)):
-            if has_outgrown(found[side]):
-                old, new = found[side, GUESS], (found[side, PEAK] >> 23) + HEADROOM
-                found[side, GUESS], scale[side], changes = new, power_of_two(shift_for(new)), True
-                found[side, FIRST] = found[side, FIRST] if old else new
-                if chunk == 0:
-                    change = max(shift_for(new) - shift_for(old), -126)
-                    ratios[side * TILE + row] = power_of_two(change)
-            found[side, LOSSES] += count_losses(coming[side], held[side], scale[side])
-    return changes
-
-
-@cuda.jit(device=True)
-def stash(shared: Vector, side: int, stage: int, held: Array, scale: Vector) -> None:
-    row, first = own_place()
+def stash(matrix: Matrix, values: Matrix, exponent: int, ring: Vector, at: int) -> None:
     for n in unrolled(range(CHUNKS)):
-        at = (stage & 1) * SLOT_WORDS + side * STAGE_WORDS + word_at(first + n, HIGH, row)
-        store_chunk(held[side, n], scale[side], shared, uint32(at))
+        to = uint32(at + word_at(own_chunk(matrix) ^ n, HIGH, own_row()))
+        store_chunk(values[n], power_of_two(shift_for(exponent)), ring, to)
+
+
+@cuda.jit(device=True)
+def multiply_stage(total: Matrix, cross: Matrix, ring: Vector, stage: int, y: int) -> None:
+    add_stage(total, cross, ring, (stage & 1) * SLOT_WORDS, y)
+    warpgroup_wait(cross, 0)
 
 
 @cuda.jit(device=True)
 def fused_loop(
-    a: Matrix, b: Matrix, top: int, left: int, y: int, shared: Vector, total: Matrix, found: Matrix
+    slices: Slices, corner: Corner, y: int, total: Matrix, exponents: Vector, notes: Matrix
 ) -> None:
-    """One set of sums takes a stage's cross products and then its main one, to spare registers."""
+    ring = cuda.shared.array(0, uint32, alignment=128)
+    levels = cuda.shared.array(MOST_LEVELS, float32, alignment=16)
+    ratios = notes[RATIO].view(float32)
     coming = cuda.local.array((2, CHUNKS, CHUNK), float32, alignment=16)
-    held = cuda.local.array((2, CHUNKS, CHUNK), float32, alignment=16)
-    part = cuda.local.array((16, 4), float32, alignment=16)
-    scale = cuda.local.array(2, float32)
-    ratios = cuda.shared.array(THREADS, float32, alignment=16)  # of each new scale to the last
-    fetch(a, top, 0, coming[0])
-    fetch(b, left, 0, coming[1])
-    scale[0] = scale[1] = power_of_two(shift_for(0))
-    ratios[cuda.threadIdx.x] = 1
-    cuda.syncthreads()  # the levels are in
-    changes = weigh(shared, 0, coming, held, found, scale, ratios)
-    fetch(a, top, 1, coming[0])
-    fetch(b, left, 1, coming[1])
+    cross = cuda.local.array((16, 4), float32, alignment=16)
     for side in unrolled(range(2)):
-        stash(shared, side, 0, held, scale)
+        fetch(slices[side], corner[side], 0, coming[side])
+    clear_notes(exponents, notes)
+    is_levelled = find_levels(slices[0], slices[1], levels)  # it has a barrier
+    clear(cross)
 
-    for stage in range(int32((a.shape[1] + DEPTH - 1) // DEPTH)):
-        warpgroup_publish()
-        if cuda.syncthreads_or(int32(changes)):  # this stage is whole; the last is finished with
-            scale_sums(total, ratios, y, 0)
+    stage, count = int32(0), int32((slices[0].shape[1] + DEPTH - 1) // DEPTH)
+    while stage <= count:
+        changes = False
+        if stage > 0 and y < ROWS:
+            multiply_stage(total, cross, ring, stage - 1, y)
+        if stage < count:
+            if is_levelled:
+                for side in unrolled(range(2)):
+                    chunk = own_chunk(slices[side])
+                    k, gap = stage * DEPTH + chunk * CHUNK, ((chunk ^ 1) - chunk) * CHUNK
+                    level_chunks(coming[side], levels, k, gap, side == 1)
+            changes = weigh(coming, exponents, notes)
+            for side in unrolled(range(2)):
+                at = (stage & 1) * SLOT_WORDS + side * STAGE_WORDS
+                stash(slices[side], coming[side], exponents[side], ring, at)
+            warpgroup_publish()  # it waits for any loads too, so they come after it
+            for side in unrolled(range(2)):
+                fetch(slices[side], corner[side], stage + 1, coming[side])
+        if stage > 0 and y >= ROWS:
+            multiply_stage(total, cross, ring, stage - 1, y)
+        if in_any_thread(changes):
+            if stage > 0:
+                scale_sums(total, ratios, y, 0)
+                scale_sums(cross, ratios, y, 0)
             cuda.syncthreads()
             ratios[cuda.threadIdx.x] = 1
             cuda.syncthreads()
-        slot = (stage & 1) * SLOT_WORDS
-        warpgroup_begin()
-        start_product(part, shared, slot, y, (LOW, HIGH), False)
-        changes = weigh(shared, stage + 1, coming, held, found, scale, ratios)
-        fetch(a, top, stage + 2, coming[0])
-        fetch(b, left, stage + 2, coming[1])
-        warpgroup_begin()
-        start_product(part, shared, slot, y, (HIGH, LOW), True)
-        warpgroup_commit()
-        stash(shared, 0, stage + 1, held, scale)
-        warpgroup_wait(part, 0)
-        for n in unrolled(range(part.size)):
-            part[n // 4, n % 4] *= LOW_UNIT
-
-        warpgroup_begin()
-        start_product(part, shared, slot, y, (HIGH, HIGH), True)
-        warpgroup_commit()
-        stash(shared, 1, stage + 1, held, scale)
-        warpgroup_wait(part, 0)
-        add_part(total, part)
+        stage = int32(stage + 1)
+    add_cross(total, cross)
 
 
 def _fused_kernel(symmetric: bool) -> Kernel:
     finish_job = job_finisher(16, TILE, symmetric)
 
     @cuda.jit(launch_bounds=(THREADS, 1))
-    def fused_product(a: Matrix, b: Matrix, scales: Scales, jobs: Jobs, parts: Array) -> None:
+    def fused_product(operands: AnyLayout, scales: Scales, jobs: Jobs, parts: Array) -> None:
         await_earlier_launches()
-        (levels, all_facts, _), (tiles, stages, queue), thread = scales, jobs, cuda.threadIdx.x
-        shared = cuda.shared.array(0, uint32, alignment=128)
-        edges = cuda.shared.array((THREADS, FACTS), uint32, alignment=16)
+        (a, b), (tiles, stages, flags), thread = operands, jobs, cuda.threadIdx.x
+        edges = cuda.shared.array((THREADS, 2), float32, alignment=8)
         total = cuda.local.array((16, 4), float32, alignment=16)
-        cross = cuda.local.array((16, 4), float32, alignment=16)
-        found = cuda.local.array((2, FACTS), int32)
-        piece, tile_row, tile_col = job_at(tiles, cuda.blockIdx.x)
+        notes = cuda.shared.array((NOTES, THREADS), int32, alignment=16)
+        exponents = cuda.local.array(2, int32)
+        piece, tile = divmod(uint32(cuda.blockIdx.x), uint32(tiles.shape[0]))
+        tile_row, tile_col = tile_at(int64(tile), panels_in(a), panels_in(b), symmetric)
         top, left, y = tile_row * TILE, tile_col * TILE, own_top()
         start, stop = piece * stages * DEPTH, (piece + 1) * stages * DEPTH
-        for first in range(0, (stages + 1) * DEPTH, 4 * THREADS):
-            for n in unrolled(range(8)):
-                k = first + n // 2 * THREADS + thread
-                level = load_if(start + k < levels.shape[1], levels, (n % 2, start + k))
-                shared.view(float32)[LEVELS_AT + n % 2 * MOST_STEPS + k] = level
         clear(total)
-        clear(cross)
-        clear(found)
-        fused_loop(a[:, start:stop], b[:, start:stop], top, left, y, shared, total, found)
+        fused_loop((a[:, start:stop], b[:, start:stop]), (top, left), y, total, exponents, notes)
 
-        row, chunk = own_place()
         for side in unrolled(range(2)):
-            inside = left + row < b.shape[0] if side else top + row < a.shape[0]
-            losses = found[side, LOSSES] + cuda.shfl_xor_sync(ALL_LANES, found[side, LOSSES], 16)
-            losses += found[side, GUESS] - found[side, FIRST] > GREATEST_RISE
-            if chunk == 0:
-                own = found[side, GUESS], found[side, PEAK] * inside, losses * inside, 0
-                store4(edges, (side * TILE + row, 0), own)
+            inside = left + own_row() < b.shape[0] if side else top + own_row() < a.shape[0]
+            if thread & 16 == 0:
+                row = uint32(side * TILE + own_row())
+                store2(edges, (row, 0), facts_from(exponents[side], notes, row, inside))
         cuda.syncthreads()
-        facts = load4(edges, (thread, 0))
-        # Every job with this row finds the same, so it does not matter which of them stores last.
-        for fact in unrolled(range(FACTS)):
-            all_facts[piece, fact, edge_row(scales, tile_row, tile_col)] = facts[fact]
-        finish_job(parts[piece], queue, cuda.blockIdx.x, facts, (top, left, y, 0), total, cross)
+        facts = load2(edges, (thread, 0))
+        # Several jobs store these for `repair`. They agree, so it does not matter which is last.
+        store2(scales[0], (piece, edge_row(scales, tile_row, tile_col), 0), facts)
+        if thread == 0:
+            tiles[tile, 0], tiles[tile, 1] = tile_row, tile_col
+        finish_job(parts[piece], flags, cuda.blockIdx.x, facts, (top, left, y, 0), total)
 
     return fused_product
 

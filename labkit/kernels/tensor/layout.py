@@ -14,6 +14,8 @@ from labkit.language.names import Array, Matrix, Vector, cuda, int64, uint32
 
 TILE = 128  # a block's tile of C is TILE × TILE
 THREADS = 256
+# That a thread holds. With `total.size` in its place, some loops over them are not unrolled.
+SUMS = TILE * TILE // THREADS
 CHUNK = 8  # steps of k
 DEPTH = 32  # steps of k per stage
 HIGH, LOW = 0, 1
@@ -22,12 +24,12 @@ STAGE_WORDS = DEPTH // CHUNK * CHUNK_WORDS  # of one operand
 
 LONGEST_SLICE = 256  # stages; a longer sum would be less exact than cuBLAS when that splits k
 
-# Scales: levels[A or B, k], facts[slice, fact, row of the panels], and B's first panel.
-Scales = tuple[Matrix, Array, int]
+# Scales: the facts[slice, row of the panels] that `scales.py` describes, and B's first panel.
+Scales = tuple[Array, int]
 # Jobs: tiles[tile] = its row and column among C's tiles, in the order of work; the stages in a
-# slice; and a queue of the jobs that `repair` must look at.
+# slice; and for each job, whether `repair` must look at it.
 Jobs = tuple[Matrix, int, Vector]
-QUEUED, TAKEN, FIRST_JOB = 0, 1, 2  # places in the queue: two counts, and then the jobs
+TAKEN, DONE, COUNTS = 0, 1, 2  # after those flags come two counts of jobs, for `repair`
 
 
 @cuda.jit(device=True)

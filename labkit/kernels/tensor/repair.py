@@ -1,17 +1,16 @@
-"""Judge the queued jobs, and compute again in plain float32 what cannot be trusted.
+"""Judge the flagged jobs, and compute again what cannot be trusted.
 
-Blocks take jobs from the queue until it is empty, which on most data it is from the start. A tile
+Blocks take the next flagged job until none is left, and on most data there are none. A tile
 with few doubted patches has just those computed again; any other is done whole.
 """
 
 from labkit.kernels.edges import store_inside, store_mirrored
-from labkit.kernels.matmul.patch import clear
-from labkit.kernels.matmul.warp_tiles import Tiling, tile_functions
+from labkit.kernels.tensor.doubles import TILES, double_product, warp_corner
 from labkit.kernels.tensor.doubts import SIDE, doubts_own_patch, patch_corner, patch_product
 from labkit.kernels.tensor.layout import (
+    COUNTS,
     DEPTH,
-    FIRST_JOB,
-    QUEUED,
+    DONE,
     TAKEN,
     THREADS,
     TILE,
@@ -19,70 +18,115 @@ from labkit.kernels.tensor.layout import (
     Scales,
     job_at,
 )
-from labkit.kernels.tensor.scales import edge_facts, unit_and_losses
-from labkit.language.names import Array, Kernel, Matrix, cuda, float32, int32
-from labkit.language.unroll import unrolled
+from labkit.kernels.tensor.scales import edge_facts
+from labkit.kernels.tensor.slices import add_slices
+from labkit.kernels.tensor.sums import sums_storer
+from labkit.kernels.tensor.warp_product import WARP_COLS, WARP_ROWS
+from labkit.language.buffers import AnyLayout
+from labkit.language.launch_order import await_earlier_launches
+from labkit.language.names import (
+    Array,
+    Kernel,
+    Matrix,
+    Vector,
+    cuda,
+    float32,
+    int32,
+    int64,
+    uint32,
+    uint64,
+)
 
-SPAN = 8
-TILING = Tiling(TILE, TILE, depth=8, patch_rows=SPAN, patch_cols=SPAN, resident=1)
-# Steps of k that are summed apart. One long sum would be less exact than cuBLAS, which splits k.
-RUN = 512
 MOST_PATCHES = 32  # enough for a whole row and a whole column
 
 
+Flat = tuple[Matrix, Vector]  # the slices' products and C, with each matrix flattened
+
+
+@cuda.jit(device=True)
+def any_flagged(flags: Vector, count: int) -> bool:
+    found, job = uint32(0), int64(cuda.threadIdx.x)
+    while job < count and not found:
+        found, job = flags[uint64(job)], job + THREADS
+    return cuda.syncthreads_or(int32(found))
+
+
+@cuda.jit(device=True)
+def take_job(flags: Vector, count: int) -> int:
+    """The next flagged job that no block has taken, or `count` or more if there is none."""
+    taken = cuda.shared.array(1, uint32)
+    if cuda.threadIdx.x == 0:
+        taken[0] = cuda.atomic.add(flags, count + TAKEN, 1)
+        while taken[0] < count and not flags[taken[0]]:
+            cuda.atomic.add(flags, count + DONE, 1)
+            taken[0] = cuda.atomic.add(flags, count + TAKEN, 1)
+    cuda.syncthreads()
+    return taken[0]
+
+
+@cuda.jit(device=True)
+def await_jobs(flags: Vector, count: int) -> None:
+    """Only blocks that are running have jobs left, so this wait must end."""
+    if cuda.threadIdx.x == 0:
+        while cuda.atomic.add(flags, count + DONE, 0) < count:
+            cuda.nanosleep(uint32(200))
+        cuda.threadfence()
+    cuda.syncthreads()
+
+
 def _repair_kernel(symmetric: bool) -> Kernel:
-    add_tile, store_tile = tile_functions(TILING, symmetric)
+    store_sums = sums_storer(WARP_ROWS, WARP_COLS, symmetric)
     store = store_mirrored if symmetric else store_inside
 
     @cuda.jit(device=True)
-    def redo_tile(a: Matrix, b: Matrix, c: Matrix, top: int, left: int) -> None:
-        run = cuda.local.array((SPAN, SPAN), float32, alignment=16)
-        total = cuda.local.array((SPAN, SPAN), float32, alignment=16)
-        clear(total)
-        for start in range(0, b.shape[0], RUN):
-            clear(run)
-            if symmetric:
-                add_tile(b[start : start + RUN], b[start : start + RUN], run, top, left)
-            else:
-                add_tile(a[:, start : start + RUN], b[start : start + RUN], run, top, left)
-            for i in unrolled(range(SPAN)):
-                for j in unrolled(range(SPAN)):
-                    total[i, j] += run[i, j]
-        store_tile(c, total, top, left)
-
-    @cuda.jit(launch_bounds=(THREADS, TILING.resident))
-    def repair(a: Matrix, b: Matrix, scales: Scales, jobs: Jobs, parts: Array) -> None:
-        (tiles, stages, queue), thread = jobs, cuda.threadIdx.x
-        edges = cuda.shared.array((THREADS, 2), float32)
+    def repair_job(operands: AnyLayout, scales: Scales, jobs: Jobs, parts: Array, job: int) -> None:
+        (tiles, stages, _), thread = jobs, cuda.threadIdx.x
+        edges = cuda.shared.array((THREADS, 2), float32, alignment=8)
         doubted = cuda.shared.array(THREADS, int32)
-        counts = cuda.shared.array(2, int32)  # the jobs taken before this one; its doubted patches
-        while queue[QUEUED]:
-            if thread == 0:
-                counts[0], counts[1] = cuda.atomic.add(queue, TAKEN, 1), 0
-            cuda.syncthreads()
-            if counts[0] >= queue[QUEUED]:
-                return
-            piece, tile_row, tile_col = job_at(tiles, queue[FIRST_JOB + counts[0]])
-            facts = edge_facts(scales, piece, tile_row, tile_col)
-            edges[thread, 0], edges[thread, 1] = unit_and_losses(facts)
-            cuda.syncthreads()
+        count = cuda.shared.array(1, int32)
+        total = cuda.local.array((TILES, 4), float32, alignment=16)
+        piece, tile_row, tile_col = job_at(tiles, job)
+        edges[thread, 0], edges[thread, 1] = edge_facts(scales, piece, tile_row, tile_col)
+        if thread == 0:
+            count[0] = 0
+        cuda.syncthreads()
 
-            start, stop = piece * stages * DEPTH, (piece + 1) * stages * DEPTH
-            a_slice, b_slice, c = a[:, start:stop], b[start:stop], parts[piece]
-            top, left = tile_row * TILE, tile_col * TILE
-            if doubts_own_patch(c, top, left, edges, b_slice.shape[0]):
-                doubted[cuda.atomic.add(counts, 1, 1)] = thread
-            cuda.syncthreads()
+        start, stop = piece * stages * DEPTH, (piece + 1) * stages * DEPTH
+        a, b, c = operands[0][:, start:stop], operands[1][:, start:stop], parts[piece]
+        top, left = tile_row * TILE, tile_col * TILE
+        if doubts_own_patch(c, top, left, edges, a.shape[1]):
+            doubted[cuda.atomic.add(count, 0, 1)] = thread
+        cuda.syncthreads()
 
-            if counts[1] > MOST_PATCHES:
-                redo_tile(a_slice, b_slice, c, top, left)
-            else:
-                for n in range(counts[1]):
-                    y, x = patch_corner(doubted[n])
-                    result = patch_product(a_slice, b_slice.T, top + y, left + x)
-                    if thread < SIDE * SIDE:
-                        store(c, top + y + thread // SIDE, left + x + thread % SIDE, result)
-            cuda.syncthreads()
+        if count[0] > MOST_PATCHES:
+            double_product(a, b, top, left, total)
+            y, x = warp_corner()
+            store_sums(c, total, top + y, left + x)
+        else:
+            for n in range(count[0]):
+                y, x = patch_corner(doubted[n])
+                result = patch_product(a, b, top + y, left + x)
+                if thread < SIDE * SIDE:
+                    store(c, top + y + thread // SIDE, left + x + thread % SIDE, result)
+
+    @cuda.jit(launch_bounds=(THREADS, 1))
+    def repair(operands: AnyLayout, scales: Scales, jobs: Jobs, parts: Array, flat: Flat) -> None:
+        await_earlier_launches()
+        flags, is_sliced = jobs[2], parts.shape[0] > 1
+        count = flags.size - COUNTS
+        if any_flagged(flags, count):
+            job = take_job(flags, count)
+            while job < count:
+                repair_job(operands, scales, jobs, parts, job)
+                cuda.syncthreads()
+                if cuda.threadIdx.x == 0:
+                    cuda.threadfence()
+                    cuda.atomic.add(flags, count + DONE, 1)
+                job = take_job(flags, count)
+            if is_sliced:
+                await_jobs(flags, count)
+        if is_sliced:
+            add_slices(flat[0], flat[1])
 
     return repair
 

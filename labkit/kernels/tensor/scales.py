@@ -1,24 +1,17 @@
-"""The power of two by which each packed row is scaled, and what its float16 halves have lost.
+"""The power of two by which each row is scaled, and what its float16 halves have lost.
 
-A row is scaled so that its largest magnitude, its peak, lies a little under 2¹⁵. To find the peak
-first would mean reading the row twice. So every row is packed for a peak that was guessed from a
-sample, and the true peak is found on the way. Only a row whose guess proves poor is packed again.
-
-Exponents here are float32's own, which are 127 too large.
+A row is scaled so that its largest magnitude, its peak, lies a little under 2¹⁵. Exponents here are
+float32's own, which are 127 too large.
 """
 
 import math
 
 from labkit.kernels.tensor.layout import TILE, Scales
 from labkit.language.names import cuda, float32, int32, uint32, uint64
+from labkit.language.vectors import load2
 
-# The facts about a row: the guessed exponent of its peak, the bits of its true peak, and the
-# number of elements too small to be held whole, in the first packing and in the second.
-FACTS = 4
-GUESS, PEAK, LOSSES, LATER_LOSSES = range(FACTS)
-Facts = tuple[int, int, int, int]
+Facts = tuple[float, float]  # of a row: what 1 stands for in it; how many elements lost bits
 
-SLACK = 3  # the bits of float16's range that a guess may waste
 GREATEST_SHIFT = 112  # so that a subnormal float32 always counts as too small
 # An element too small to be held whole puts an error of at most 2⁻²⁰ into a scaled sum. That stays
 # under float32's own rounding, 2⁻²⁴, if the sum is this large for each such element.
@@ -46,30 +39,20 @@ def shift_for(exponent: int) -> int:
 
 
 @cuda.jit(device=True)
-def guess_holds(guess: int, peak: int) -> bool:
-    return peak == 0 or 0 <= int32(guess) - (int32(peak) >> 23) <= SLACK
+def facts_for(exponent: int, peak: int, losses: int) -> Facts:
+    """Of a row that was scaled for this exponent, and whose peak has these bits."""
+    if peak == 0:
+        return float32(1), ALL_ZERO
+    return power_of_two(-shift_for(exponent)), HAS_NAN if peak > INFINITY_BITS else float32(losses)
 
 
 @cuda.jit(device=True)
 def edge_row(scales: Scales, tile_row: int, tile_col: int) -> int:
     """Half of a block's threads each see to a row of its tile, and half to a column."""
-    panel = tile_row if cuda.threadIdx.x < TILE else scales[2] + tile_col
+    panel = tile_row if cuda.threadIdx.x < TILE else scales[1] + tile_col
     return uint64(panel * TILE + (cuda.threadIdx.x & (TILE - 1)))
 
 
 @cuda.jit(device=True)
 def edge_facts(scales: Scales, piece: int, tile_row: int, tile_col: int) -> Facts:
-    facts, row = scales[1][piece], edge_row(scales, tile_row, tile_col)
-    return facts[GUESS, row], facts[PEAK, row], facts[LOSSES, row], facts[LATER_LOSSES, row]
-
-
-@cuda.jit(device=True)
-def unit_and_losses(facts: Facts) -> tuple[float, float]:
-    """What 1 stands for in a packed row, and how many of its elements lost bits."""
-    guess, peak, losses, later_losses = facts
-    if not guess_holds(guess, peak):
-        guess, losses = uint32(peak >> 23), later_losses
-    unit = power_of_two(-shift_for(guess)) if peak else float32(1)
-    if peak > INFINITY_BITS:
-        return unit, HAS_NAN
-    return unit, float32(losses) if peak or losses else ALL_ZERO
+    return load2(scales[0], (piece, edge_row(scales, tile_row, tile_col), 0))

@@ -5,7 +5,7 @@ lane stores both at once and the warp fills whole sectors of memory. Elsewhere t
 sector in several pieces, so lanes first trade sums until each has one column of an 8×32 strip.
 """
 
-from labkit.kernels.tensor.layout import TILE
+from labkit.kernels.tensor.layout import SUMS, TILE
 from labkit.language.names import (
     ALL_LANES,
     WARP,
@@ -35,7 +35,7 @@ def sums_scaler(warp_cols: int) -> Kernel:
     def scale_sums(total: Matrix, factors: Vector, y: int, x: int) -> None:
         """`factors` has one for each row of the block's tile, and then one for each column."""
         row, col = own_corner(y, x)
-        for tile in unrolled(range(total.shape[0])):
+        for tile in unrolled(range(SUMS // 4)):
             of_cols = load2(factors, TILE + col + tile % across * 8)
             for n in unrolled(range(4)):
                 of_row = factors[uint64(row + tile // across * 16 + n // 2 * 8)]
@@ -90,14 +90,14 @@ def sums_storer(warp_rows: int, warp_cols: int, symmetric: bool) -> Kernel:
         fits = top + warp_rows <= c.shape[0] and left + warp_cols <= c.shape[1]
         is_whole = fits and (not symmetric or top + warp_rows <= left)
         if is_whole and is_aligned(c, (0, 0), 2) and c.strides[0] % 8 == 0:
-            for n in unrolled(range(0, total.size, 2)):
+            for n in unrolled(range(0, SUMS, 2)):
                 (row, col), sums = place_of(n, top, left), load2(total, (n // 4, n % 4))
                 store2(c, (row, col), sums)
                 if symmetric:
                     c[uint64(col), uint64(row)], c[uint64(col + 1), uint64(row)] = sums
             return
         if symmetric:
-            for n in unrolled(range(total.size)):
+            for n in unrolled(range(SUMS)):
                 row, col = place_of(n, top, left)
                 if row < col < c.shape[1]:
                     c[uint64(col), uint64(row)] = total[n // 4, n % 4]

@@ -9,7 +9,7 @@ compiler cannot tell that a warp's lanes agree on its branches, so read the SASS
 """
 
 from labkit.kernels.matmul.patch import clear
-from labkit.kernels.tensor.frame import job_finisher
+from labkit.kernels.tensor.frame import add_cross, job_finisher
 from labkit.kernels.tensor.layout import (
     CHUNK_WORDS,
     HIGH,
@@ -22,6 +22,7 @@ from labkit.kernels.tensor.layout import (
     panels_of,
     word_at,
 )
+from labkit.kernels.tensor.order import panels_in, tile_at
 from labkit.kernels.tensor.scales import edge_facts
 from labkit.kernels.tensor.stages import SLOT_WORDS
 from labkit.language.bulk_copies import copy_bulk, init_signal, pair_arrive, pair_wait, wait_signal
@@ -68,28 +69,62 @@ def own_top() -> int:
 
 
 @cuda.jit(device=True)
-def start_product(sums: Matrix, ring: Vector, slot: int, y: int, halves: Place, add: bool) -> None:
-    """One half of A times one half of B, over the stage at `slot`, for this warpgroup's rows."""
-    a_at = slot + word_at(0, halves[0], y & ROWS)
-    b_at = slot + STAGE_WORDS + word_at(0, halves[1], 0)
-    warpgroup_mma(sums, ring, a_at, b_at, CHUNK_WORDS, add)
-    warpgroup_mma(sums, ring, a_at + 2 * CHUNK_WORDS, b_at + 2 * CHUNK_WORDS, CHUNK_WORDS, True)
+def start_product(sums: Matrix, stage: Vector, y: int, halves: Place, add: bool) -> None:
+    """One half of A times one half of B, for this warpgroup's rows."""
+    a_at = word_at(0, halves[0], y & ROWS)
+    b_at = STAGE_WORDS + word_at(0, halves[1], 0)
+    warpgroup_mma(sums, stage, a_at, b_at, CHUNK_WORDS, add)
+    warpgroup_mma(sums, stage, a_at + 2 * CHUNK_WORDS, b_at + 2 * CHUNK_WORDS, CHUNK_WORDS, True)
 
 
 @cuda.jit(device=True)
-def add_part(total: Matrix, part: Matrix) -> None:
+def add_stage(total: Matrix, cross: Matrix, ring: Vector, slot: int, y: int) -> None:
+    """Add the products of the stage at word `slot`. Those for `cross` are left running."""
+    part, stage = cuda.local.array((16, 4), float32, alignment=16), ring[uint32(slot) :]
+    warpgroup_begin()
+    start_product(part, stage, y, (HIGH, HIGH), False)
+    warpgroup_commit()
+    start_product(cross, stage, y, (HIGH, LOW), True)
+    start_product(cross, stage, y, (LOW, HIGH), True)
+    warpgroup_commit()
+    warpgroup_wait(part, 1)
     for tile in unrolled(range(16)):
         for n in unrolled(range(4)):
             total[tile, n] += part[tile, n]
 
 
 @cuda.jit(device=True)
+def places_at(count: int, number: int) -> tuple[int, int, int, int]:
+    """A slice, a place in a list of `count` tiles, and the tiles of this block and of the other.
+
+    A pair must be in one slice, so both its blocks do an odd last tile, and one stores it.
+    """
+    piece, place = divmod(uint32(number), uint32((count - 1 | 1) + 1))
+    return (
+        int64(piece),
+        int64(place),
+        min(int64(place), count - 1),
+        min(int64(place) ^ 1, count - 1),
+    )
+
+
+@cuda.jit(device=True)
 def turn_at(tiles: Matrix, number: int) -> Turn:
-    """A pair must be in one slice, so both its blocks do an odd last tile, and one stores it."""
-    last = tiles.shape[0] - 1
-    piece, place = divmod(uint32(number), uint32((last | 1) + 1))
-    mine, other = min(int64(place), last), min(int64(place) ^ 1, last)
-    return int64(piece), int64(place), load2(tiles, (mine, 0)), load2(tiles, (other, 0))
+    piece, place, mine, other = places_at(tiles.shape[0], number)
+    return piece, place, load2(tiles, (mine, 0)), load2(tiles, (other, 0))
+
+
+@cuda.jit(device=True)
+def first_turn(count: int, c: Matrix, symmetric: bool) -> Turn:
+    """The same, worked out before the list of tiles is ready."""
+    piece, place, mine, other = places_at(count, cuda.blockIdx.x)
+    down, across = panels_in(c), panels_in(c.T)
+    return (
+        piece,
+        place,
+        tile_at(mine, down, across, symmetric),
+        tile_at(other, down, across, symmetric),
+    )
 
 
 @cuda.jit(device=True)
@@ -119,20 +154,19 @@ def _warpgroup_kernel(symmetric: bool) -> Kernel:
 
     @cuda.jit(launch_bounds=(THREADS, 1))
     def warpgroup_product(words: Matrix, scales: Scales, jobs: Jobs, parts: Array) -> None:
-        await_earlier_launches()
-        tiles, stages, queue = jobs
+        tiles, stages, flags = jobs
         ring = cuda.shared.array(0, uint32, alignment=128)
         full = cuda.shared.array(SIGNALS, uint64)  # a slot's fires when both of its copies are in
-        part = cuda.local.array((16, 4), float32, alignment=16)
         total = cuda.local.array((16, 4), float32, alignment=16)
         cross = cuda.local.array((16, 4), float32, alignment=16)
         y, number, slot, parity = own_top(), int64(cuda.blockIdx.x), uint32(0), int32(0)
-        turn = turn_at(tiles, number)
+        turn = first_turn(tiles.shape[0], parts[0], symmetric)
         for signal in range(SLOTS):
             init_signal(full, signal, 2)
         pair_arrive()
         pair_wait()
-        source = source_for(words, scales[2], stages, turn)
+        source = source_for(words, scales[1], stages, turn)
+        await_earlier_launches()
         for first in range(AHEAD):
             request(ring, full, source, y, first, later_slot(slot, first))
         pair_arrive()
@@ -147,14 +181,7 @@ def _warpgroup_kernel(symmetric: bool) -> Kernel:
             stage, count = uint32(0), uint32(source[0].size // STAGE_WORDS)
             while stage < count:
                 wait_signal(full, slot, parity)
-                warpgroup_begin()
-                start_product(part, ring, slot * SLOT_WORDS, y, (HIGH, HIGH), False)
-                warpgroup_commit()
-                start_product(cross, ring, slot * SLOT_WORDS, y, (HIGH, LOW), True)
-                start_product(cross, ring, slot * SLOT_WORDS, y, (LOW, HIGH), True)
-                warpgroup_commit()
-                warpgroup_wait(part, 1)  # the cross products run on while we add
-                add_part(total, part)
+                add_stage(total, cross, ring, slot * SLOT_WORDS, y)
 
                 pair_wait()  # both blocks have finished with the stage before the last
                 pair_arrive()  # and this warp with the last
@@ -162,14 +189,15 @@ def _warpgroup_kernel(symmetric: bool) -> Kernel:
                 stage, slot = uint32(stage + 1), later_slot(slot, 1)
                 parity = int32(parity ^ (slot == 0))
 
-            source = source_for(words, scales[2], stages, turn)
+            source = source_for(words, scales[1], stages, turn)
             for first in range(AHEAD):
                 request(ring, full, source, y, first, later_slot(slot, first))
             warpgroup_wait(cross, 0)
+            add_cross(total, cross)
             cuda.syncthreads()  # everyone has finished the last job
             if place < tiles.shape[0]:
                 job, corner = piece * tiles.shape[0] + place, (row * TILE, col * TILE, y, 0)
-                finish_job(parts[piece], queue, job, facts, corner, total, cross)
+                finish_job(parts[piece], flags, job, facts, corner, total)
         pair_wait()
 
     return warpgroup_product

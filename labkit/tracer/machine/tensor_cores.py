@@ -60,6 +60,18 @@ def warp_product(
     return tuple(from_warps(machine, held[:, :, half, :, n]) for half in (0, 1) for n in (0, 1))
 
 
+def double_product(machine: Machine, *held: Value) -> tuple[Value, ...]:
+    """`mma.m16n8k4` in float64, on each lane's two numbers of A, one of B and four of C."""
+    require_lanes(machine, "double_mma")
+    machine.count("tensor_flops", machine.lanes.warp_count * 2 * 16 * 8 * 4)
+    # Lane 4 g + t's number goes to [g, t].
+    *a, b = (to_warps(machine, x).reshape(machine.shape[0], -1, 8, 4) for x in held[:3])
+    products = [(half @ b.swapaxes(-1, -2)).reshape(*b.shape[:2], 32, 2) for half in a]
+    return tuple(
+        c + from_warps(machine, products[n // 2][..., n % 2]) for n, c in enumerate(held[3:])
+    )
+
+
 def warpgroup_product(
     machine: Machine, rows: Sequence[Sequence[Value]], sums: Sequence[Value]
 ) -> tuple[Value, ...]:

@@ -6,12 +6,12 @@ from functools import partial, reduce
 import numpy as np
 
 from labkit.language.names import WARP
-from labkit.language.promotion import BOOL, FLOAT32, INT64, UINT32
+from labkit.language.promotion import BOOL, FLOAT32, FLOAT64, INT64, UINT32
 from labkit.tracer.machine import signals, warps
 from labkit.tracer.machine.barriers import Barriers
 from labkit.tracer.machine.knowledge import Scope
 from labkit.tracer.machine.state import Machine
-from labkit.tracer.machine.tensor_cores import warp_product
+from labkit.tracer.machine.tensor_cores import double_product, warp_product
 from labkit.tracer.machine.values import Mask, Value, where
 from labkit.tracer.ptx.code import Instruction
 from labkit.tracer.ptx.instructions.table import Operation, decodes
@@ -142,6 +142,11 @@ def reduce_over_warp(instruction: Instruction) -> Operation:
 @decodes("activemask", types="b32")
 def active_mask(instruction: Instruction) -> Operation:
     return Operation(warps.active_mask, [], on_machine=True)
+
+
+@decodes("mma", types="f64", modifiers="sync aligned m16n8k4 row col")
+def multiply_doubles(instruction: Instruction) -> Operation:
+    return Operation(double_product, FLOAT64, 7, 4, on_machine=True)
 
 
 @decodes("mma", types="f32 f16", modifiers="sync aligned m16n8k16 row col")

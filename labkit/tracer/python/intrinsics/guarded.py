@@ -1,6 +1,6 @@
-"""The twin of the predicated load."""
+"""The twins of the predicated load and the prefetch."""
 
-from labkit.language import guarded
+from labkit.language import guarded, prefetches
 from labkit.tracer.machine.state import Machine
 from labkit.tracer.machine.values import ArrayView, Refusal, Value, select, truth
 from labkit.tracer.python import elements
@@ -20,3 +20,11 @@ def load_if(machine: Machine, wanted: Value, array: ArrayView, index: Value) -> 
     value = elements.load(machine, array, parts)
     machine.mask = outer
     return value if skipping is None else select(truth(wanted), value, zero)
+
+
+@twin_of(prefetches.prefetch)
+def prefetch(machine: Machine, array: ArrayView, index: Value) -> None:
+    """The tracer has no cache."""
+    elements.element_index(array, index)
+    if array.allocation.space != "global":
+        raise Refusal("prefetch takes an array in global memory")

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from labkit.language import tensor_cores
-from labkit.language.promotion import FLOAT32, UINT32
+from labkit.language import double_cores, tensor_cores
+from labkit.language.promotion import FLOAT32, FLOAT64, UINT32
 from labkit.tracer.machine.state import Machine
-from labkit.tracer.machine.tensor_cores import deal_matrices, warp_product
+from labkit.tracer.machine.tensor_cores import deal_matrices, double_product, warp_product
 from labkit.tracer.machine.values import (
     ArrayView,
     Refusal,
@@ -39,6 +39,14 @@ def mma(machine: Machine, a: Value, b: Value, c: Value) -> Value:
         raise Refusal("mma takes tuples of four uint32, of two uint32, and of four float32")
     c = tuple(cast(value, FLOAT32) for value in c)
     return c if machine.rehearsing else warp_product(machine, a, b, c)
+
+
+@twin_of(double_cores.double_mma, role="warp")
+def double_mma(machine: Machine, a: Value, b: Value, c: Value) -> Value:
+    if [len(part) if is_tuple(part) else 0 for part in (a, b, c)] != [2, 0, 4]:
+        raise Refusal("double_mma takes a tuple of two numbers, a number, and a tuple of four")
+    doubles = [cast(value, FLOAT64) for value in (*a, b, *c)]
+    return tuple(doubles[3:]) if machine.rehearsing else double_product(machine, *doubles)
 
 
 @twin_of(tensor_cores.load_matrices, role="warp")

@@ -1,0 +1,29 @@
+"""Compile the tensor-core kernels for Hopper, so that no user's first call has to. No GPU is needed.
+
+    uv run python -m benchmarks.cubins
+
+It rewrites `data/cubins.zip`. A test fails if a kernel has changed since.
+"""
+
+import labkit as lk
+from labkit.cards import H100
+from labkit.devices.recorder import Recorder
+from labkit.gpu.arguments import flatten, numba_type
+from labkit.gpu.cubins import Request, ship
+from labkit.language.phantoms import Phantom
+from labkit.launching import using
+
+
+def requests() -> list[Request]:
+    """Each main loop, for matmul and for gram, with the kernels that run before and after it."""
+    with using(Recorder(H100)) as recorder:
+        for shape in (4096, 4096), (65536, 256):
+            a = Phantom(shape)
+            lk.matmul(a.T, a)
+            lk.gram(a)
+    launches = {(kernel, flatten(args, [])) for kernel, _, args in recorder.launches}
+    return [(kernel, [*map(numba_type, kinds)], H100.capability) for kernel, kinds in launches]
+
+
+if __name__ == "__main__":
+    ship(requests())
