@@ -64,6 +64,11 @@ class Timings(NamedTuple):
     card: str
 
 
+# A predicted time must beat a medal's by this factor. Nine in ten of the launches that the model
+# was fitted to took no longer than their predictions times this.
+MARGINS = {"measured": 1.0, "predicted": 1.15, "roughly predicted": 1.21}
+
+
 class Award(NamedTuple):
     """The time of a challenge that passed, and what it earns."""
 
@@ -74,8 +79,12 @@ class Award(NamedTuple):
     estimates: tuple[Any, ...] = ()  # what `lk.predict` gave for each launch
 
     @property
+    def margin(self) -> float:
+        return MARGINS[self.kind]
+
+    @property
     def medal(self) -> str | None:
-        return self.medals.earned_by(self.seconds)
+        return self.medals.earned_by(self.seconds * self.margin)
 
     @property
     def time(self) -> str:

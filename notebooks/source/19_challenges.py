@@ -133,8 +133,9 @@ medals()
 # Get a simple version right first. Then change one thing at a time, and check again. For the
 # details of a predicted time, line by line, show `lk.check(...).award.estimates[0]`, which is the
 # prediction for the first launch, as in lesson 15. The second launch's is `estimates[1]`, and so
-# on. A prediction can be off by tens of percent, so a medal that is won or missed narrowly could
-# go the other way on a real card.
+# on. A prediction can be off by tens of percent, so a predicted time earns a medal only with 15%
+# to spare, or 21% where there is no compiler. Even so, a medal that is won or missed narrowly
+# could go the other way on a real card.
 #
 # Each challenge has three hints, one for each medal: `lk.hint("transpose_challenge")` gives the
 # next. If your work is graded, the last version that passed goes on the class's leaderboard.

@@ -5,13 +5,17 @@ from pathlib import Path
 
 import pytest
 
+from labkit.exercises.result import MARGINS
 from labkit.gpu.compiler import has_compiler
 from labkit.prediction.estimate import LIKELY_FACTOR
 from tests.prediction.accuracy import CARDS, cases_of, limits_by_nsight, row_of, score_of
 from tests.prediction.launches import FIT, HELD_OUT, LADDER
 from tests.prediction.recordings import nsight_counters
 
-PAGE = (Path(__file__).parents[2] / "docs" / "prediction.md").read_text(encoding="utf-8")
+PAGE, CHALLENGES = (
+    (Path(__file__).parents[2] / "docs" / name).read_text(encoding="utf-8")
+    for name in ("prediction.md", "challenges.md")
+)
 needs_compiler = pytest.mark.skipif(not has_compiler(), reason="needs numba-cuda")
 
 
@@ -25,24 +29,34 @@ def assert_documented(basis, card, score):
     assert figures_in(printed) == pytest.approx(figures_in(row), rel=0.05), row
 
 
+def assert_margin_documented(kind, words, cases):
+    covered = [case.measured <= MARGINS[kind] * case.times().seconds for case in cases]
+    (printed,) = re.findall(rf"(\d+)% from {words}", CHALLENGES)
+    assert 100 * sum(covered) / len(covered) == pytest.approx(int(printed), abs=3)
+
+
 @pytest.mark.heavy
 @needs_compiler
 def test_from_compiled_code():
-    for card, cases in cases_of(HELD_OUT).items():
+    by_card = cases_of(HELD_OUT)
+    for card, cases in by_card.items():
         score = score_of(cases)
         assert score.median_error <= 0.12 and score.within(1.5) >= 0.9
         assert score.factors.max() <= 2.5 and score.ordered >= 0.95
         assert score.within(LIKELY_FACTOR["PTX"]) >= 0.88
         assert_documented("Compiled code", card, score)
+    assert_margin_documented("predicted", "compiled code", by_card["h100"])
 
 
 @pytest.mark.heavy
 def test_from_the_source_alone():
-    for card, cases in cases_of(HELD_OUT, rough=True).items():
+    by_card = cases_of(HELD_OUT, rough=True)
+    for card, cases in by_card.items():
         score = score_of(cases)
         assert score.median_error <= 0.3 and score.within(1.5) >= 0.75 and score.ordered >= 0.9
         assert score.within(LIKELY_FACTOR["source"]) >= 0.88
         assert_documented("Source alone", card, score)
+    assert_margin_documented("roughly predicted", "the source", by_card["h100"])
 
 
 @pytest.mark.heavy

@@ -50,7 +50,7 @@ EXERCISES = [
         spec=lambda a: a.T,
         tolerance=0,
         timed_at=dict(m=4096, n=4096),
-        medals=_medals(400, 110, 58),
+        medals=_medals(400, 110, 62),
         solutions=[
             transpose.bronze_transpose,
             transpose.silver_transpose,

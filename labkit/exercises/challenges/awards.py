@@ -68,9 +68,15 @@ def with_award(passed: Result, award: Award, breakdown: Sequence[str] = ()) -> R
         *breakdown,
         f"Medals: {', '.join(f'{name} {format_seconds(time)}' for name, time in limits.items())}.",
     ]
-    if missed := [name for name, time in limits.items() if award.seconds > time]:
-        percent = math.ceil(100 * (1 - limits[missed[0]] / award.seconds))
-        lines[-1] += f" For {missed[0]}, cut the time by {percent}%."
+    counted = award.seconds * award.margin
+    if missed := next((name for name, time in limits.items() if counted > time), None):
+        percent = math.ceil(100 * (1 - limits[missed] / counted))
+        lines[-1] += f" For {missed}, cut the time by {percent}%."
+        if award.seconds <= limits[missed]:
+            lines.append(
+                f"It is too close to call for {missed}: a card may take {award.margin - 1:.0%} "
+                f"longer than a {award.kind} time, so a medal needs that much to spare."
+            )
     summary = f"passed, with {award.medal or 'no medal'} by its {award.kind} time"
     return replace(passed, summary=summary, details="\n".join(lines), award=award)
 

@@ -18,9 +18,10 @@ from labkit.exercises import (
     check_work,
     find_exercise,
 )
-from labkit.exercises.challenges.awards import with_predicted_award
+from labkit.exercises.challenges.awards import with_award, with_predicted_award
 from labkit.exercises.challenges.host import host_definition, launches_of
 from labkit.exercises.reading.stored import record_of, work_in
+from labkit.exercises.result import Award, Result
 from labkit.gpu.compiler import has_compiler
 from labkit.launching import using
 from tests.exercises.challenges.work import (
@@ -198,6 +199,24 @@ def test_with_no_compiler_the_time_is_rough_and_says_so(monkeypatch):
 def test_work_that_is_wrong_only_at_the_timed_size_passes_with_no_medal(body, words):
     result = timed(body, KERNEL.replace("def add", "def other").replace("+", "-"))
     assert result.passed and result.award is None and words in str(result), str(result)
+
+
+@pytest.mark.parametrize(
+    "kind, seconds, medal, advice",
+    [
+        ("measured", 1, "gold", ""),
+        ("predicted", 0.85, "gold", ""),
+        ("predicted", 1, "silver", "cut the time by 14%.\nIt is too close to call for gold"),
+        ("roughly predicted", 0.85, "silver", "by 3%.\nIt is too close to call for gold"),
+        ("roughly predicted", 1.5, "silver", "For gold, cut the time by 45%."),
+        ("roughly predicted", 2.9, None, "too close to call for bronze"),
+    ],
+)
+def test_a_predicted_time_earns_a_medal_only_with_some_to_spare(kind, seconds, medal, advice):
+    passed = Result(TRIPLE, Status.PASSED, "passed")
+    result = with_award(passed, Award(seconds, kind, "H100", Medals(3, 2, 1)))
+    assert result.award.medal == medal and advice in result.details
+    assert ("too close" in result.details) == ("too close" in advice)
 
 
 def test_each_medal_includes_its_own_limit():

@@ -10,6 +10,8 @@ from labkit.cards import CARDS
 from labkit.devices.tracer import TRACER
 from labkit.exercises import Medals, check_work, exercises_of, find_exercise
 from labkit.exercises.challenges.host import host_definition
+from labkit.kernels.matmul.registers_2d import patch_matmul
+from labkit.language.config import blocks_for
 from labkit.launching import using
 from labkit.timing.recordings import recordings_of
 
@@ -40,6 +42,21 @@ def test_a_solution_earns_its_medal_by_prediction(challenge, medal, solution, ba
     with using(TRACER):
         result = lk.check(challenge, solution).require()
     assert result.award and result.award.medal == medal, str(result)
+
+
+def by_patches(a, b, c):
+    m, n = c.shape
+    patch_matmul[(blocks_for(n, 128), blocks_for(m, 128)), (16, 16)](a, b, c)
+
+
+@pytest.mark.heavy
+def test_a_rough_time_just_inside_gold_gets_silver_as_the_compiled_code_does(monkeypatch):
+    with using(TRACER):
+        assert lk.check("matmul_challenge", by_patches).award.medal == "silver"
+        monkeypatch.setattr("labkit.prediction.predict.has_compiler", lambda: False)
+        result = lk.check("matmul_challenge", by_patches)
+    assert result.award.seconds < result.award.medals.gold
+    assert result.summary == "passed, with silver by its roughly predicted time"
 
 
 @cuda.jit
