@@ -19,7 +19,7 @@ from labkit.course.grading.files import CLASS_PAGE, FEEDBACK, LEADERBOARD, MARKS
 from labkit.course.grading.gradebook import Gradebook, figure
 from labkit.course.grading.marking import contents_of, mark
 from labkit.course.grading.owners.platforms import autograded
-from labkit.course.grading.owners.roll import GARBLED, Roll, notebooks_among, take_roll
+from labkit.course.grading.owners.roll import ASSUMED, GARBLED, Roll, notebooks_among, take_roll
 from labkit.course.grading.reports import write_marks, write_pages
 from labkit.course.grading.roster import read_roster
 from labkit.course.grading.scheme import Scheme
@@ -141,10 +141,11 @@ def _summarise(book: Gradebook, roll: Roll, out: Path) -> None:
         f"Out of: {figure(book.out_of)}. Seed: {book.scheme.seed}."
     )
     faults = book.scheme.faults
-    absent, flagged, garbled = [], [], []
+    absent, flagged, garbled, assumed = [], [], [], []
     for row in book.rows():
         flagged += [row.student] * bool(row.flags)
         garbled += [row.student] * (GARBLED in row.notes)
+        assumed += [row.student] * (ASSUMED in row.notes)
         if not row.has_notebooks:
             absent.append(row.student)
         elif not row.marks or any(not row.verdicts[n].status for n in row.verdicts.keys() - faults):
@@ -155,6 +156,11 @@ def _summarise(book: Gradebook, roll: Roll, out: Path) -> None:
         ("Handed in no notebook to grade", absent),
         ("Flagged for work that equals the solution or another's", flagged),
         ("Names that may be garbled, as their zip states no encoding", garbled),
+        (
+            "Rows that may join several students' unsigned notebooks "
+            "(`note` has each notebook's own marks, and --roster settles it)",
+            assumed,
+        ),
         ("Left out, as they are nobody's work", roll.left_out),
     ]:
         if names:

@@ -11,7 +11,7 @@ from labkit.course.grading.marking import Sheet
 from labkit.course.grading.scheme import Scheme
 from labkit.course.grading.verdicts import Verdict
 from labkit.course.grading.weights import Weights
-from labkit.exercises import Exercise
+from labkit.exercises import Exercise, Stage
 
 MAX_PAGE_NAME = 50  # characters, of up to four bytes each
 MAX_NAMED = 5  # of the others who have the same kernel
@@ -90,6 +90,7 @@ class Gradebook:
             sheet: Sheet = pickle.load(self._spool)
             verdicts = {one.name: sheet.verdict(one) for one in graded}
             notes = [*sheet.notes, sheet.absences(lessons), *(v.note for v in verdicts.values())]
+            notes += (self._alone(file, stages, graded) for file, stages in sheet.apart.items())
             stem = _file_stem(sheet.student)
             pages[key := unicodedata.normalize("NFKC", stem).casefold()] += 1
             yield Row(
@@ -106,6 +107,12 @@ class Gradebook:
                 sheet.roster_line,
                 sheet.has_notebooks,
             )
+
+    def _alone(self, file: str, stages: dict[str, Stage], graded: list[Exercise]) -> str:
+        marks = {one: self.weights.share(stages[one.name]) for one in graded if one.name in stages}
+        total = sum(mark * self.weights.of(one) for one, mark in marks.items())
+        listed = ", ".join(f"{one.name} {figure(mark)}" for one, mark in marks.items())
+        return f"{file} alone earns {figure(total)} ({listed})." if marks else ""
 
     def _flag(self, name: str, verdict: Verdict) -> str:
         if verdict.is_published:

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from labkit.course.grading.errors import NotGraded
 from labkit.course.grading.files import File
 from labkit.course.grading.owners.piles import Contents
-from labkit.course.grading.owners.roll import Submission
+from labkit.course.grading.owners.roll import ASSUMED, Submission
 from labkit.course.grading.scheme import Scheme
 from labkit.course.grading.verdicts import Verdict, survey, verdict_on, with_time
 from labkit.course.grading.workers import Worker
-from labkit.exercises import Challenge, Exercise, Status
+from labkit.exercises import Challenge, Exercise, Stage, Status
 
 # Of several notebooks' verdicts on one exercise, the earliest here counts.
 _BEST_FIRST = (Status.PASSED, None, Status.FAILED, Status.NOT_ATTEMPTED)
@@ -30,6 +30,8 @@ class Sheet:
     lessons: set[str] = field(default_factory=set)  # those that the notebooks are copies of
     attempted: set[str] = field(default_factory=set)
     has_unread: bool = False  # whether work may lie in something that could not be read
+    # If the notebooks may be several students': for each, the stage of each exercise attempted.
+    apart: dict[str, dict[str, Stage]] = field(default_factory=dict)
 
     def verdict(self, exercise: Exercise) -> Verdict:
         """Work that was not found is a zero only if all that was handed in could be read."""
@@ -70,6 +72,9 @@ def mark(scheme: Scheme, worker: Worker, submission: Submission) -> Sheet:
                 versions[name].append(_verdict(scheme, worker, file, name))
     for name, verdicts in versions.items():
         sheet.verdicts[name] = min(verdicts, key=_rank)
+        for one in verdicts if ASSUMED in notes else ():
+            if one.status in (Status.PASSED, Status.FAILED):
+                sheet.apart.setdefault(one.file, {})[name] = one.stage
     for name, fault in scheme.faults.items() if notebooks else ():
         sheet.verdicts[name] = Verdict(None, note=fault)
     sheet.notes += _rivals(versions)

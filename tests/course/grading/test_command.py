@@ -84,7 +84,7 @@ OTHERS = {
     "listing.ipynb": (b"[1]", "", "", "not a notebook"),
     "stranger.ipynb": (notebook("lk.check(other)"), "", "", "--exercises"),
     "paper/lab.pdf": (b"", "", "", "only lab.pdf"),
-    "halves/one.ipynb": (notebook(KERNEL), "1", "1", ""),
+    "halves/one.ipynb": (notebook(KERNEL), "1", "1", "two.ipynb alone earns 1 (guess 1)"),
     "drafts/one.ipynb": (notebook(*RIGHT), "1", "1", "Several notebooks"),
     "partly/one.ipynb": (notebook(KERNEL), "1", "", "two.ipynb was not graded"),
 }
@@ -127,6 +127,7 @@ def graded(tmp_path_factory):
     done = subprocess.run(argv, cwd=folder, capture_output=True, encoding="utf-8", errors="replace")
     assert done.returncode == 0, done.stderr
     assert "100%" in done.stderr and "Not fully graded: corrupt" in done.stdout
+    assert "--roster settles it): drafts; halves\n" in done.stdout
     return folder
 
 
@@ -149,6 +150,13 @@ def test_trouble_costs_only_its_part_and_is_named(rows, name):
     assert [row["twice"], row["guess"]] == marks
     assert row["total"] == (f"{3 * float(marks[0]) + float(marks[1] or 0):g}" if marks[0] else "")
     assert note in row["note"] if note else not row["note"]
+
+
+def test_unsigned_notebooks_in_one_folder_each_keep_their_marks(rows):
+    note = rows["drafts"]["note"]
+    assert "may be several students', since not all have a name typed" in note
+    assert "drafts/one.ipynb alone earns 4 (twice 1, guess 1)." in note
+    assert "drafts/two.ipynb alone earns 0.75 (twice 0.25)." in note
 
 
 def test_nothing_handed_in_is_run_or_changed(graded):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from labkit.course.grading.errors import GradingError
 from labkit.course.grading.files import File, list_files
 from labkit.course.grading.owners.piles import Contents
-from labkit.course.grading.owners.roll import MAX_NOTEBOOKS, notebooks_among, take_roll
+from labkit.course.grading.owners.roll import ASSUMED, MAX_NOTEBOOKS, notebooks_among, take_roll
 from labkit.course.grading.roster import Entry, Roster
 
 LESSONS = ["00_first_kernel", "06_tiled_matmul", "07_gram"]
@@ -167,6 +167,28 @@ def test_what_is_ambiguous_is_named_and_the_roster_settles_it(doubtful):
     assert re.findall("^  (.*)", str(error.value), re.M) == sorted(paths)
     roster = roster_of("Zed", *(f"Person {n},,{path}" for n, path in enumerate(paths)))
     assert set(counts("zed.ipynb", *doubtful, roster=roster).values()) == {1}
+
+
+@pytest.mark.parametrize(
+    ("paths", "is_assumed"),
+    [
+        ([f"Monday/{SIX}", f"Monday/{SIX[:-6]} (1).ipynb"], True),
+        ([f"Monday/{SIX}=Ada", f"Monday/{SIX[:-6]} (1).ipynb"], True),
+        ([f"Monday/{SIX}", "Monday/ada.ipynb"], True),
+        (["Monday/ada_00.ipynb", "Monday/bo.ipynb", "Tuesday/cy.ipynb"], True),
+        ([f"Section A/{SIX}", f"Section A/{SEVEN}", f"Section B/{SIX}"], True),
+        (["matrix.ipynb", "matrix (1).ipynb"], True),
+        ([SIX, SEVEN], True),
+        ([f"ada/{SIX}", f"ada/{SEVEN}"], False),
+        ([f"ada/{SIX}", "ada/Untitled.ipynb!"], False),
+        (["ada/old.ipynb=Ada", "ada/new.ipynb=Ada"], False),
+        ([f"ada_1_assignsubmission_file_/{name}.ipynb" for name in ("old", "new")], False),
+    ],
+)
+def test_a_row_that_could_be_several_students_says_so(paths, is_assumed):
+    joined, *others = roll_of(*paths).submissions
+    assert len(joined.notebooks) == 2 and (ASSUMED in joined.notes) == is_assumed
+    assert not any(one.notes for one in others)
 
 
 CLASS = roster_of("Ada Lovelace,0100231", "Bo Núñez,100232", "Li Wei,100233", "Li Wei,100234")

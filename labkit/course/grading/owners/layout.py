@@ -3,7 +3,8 @@
 Files that no platform accounts for are grouped by their outermost label, less any that the whole
 class shares. A group is one person unless something says that it may not be, such as two labels
 inside it on copies of one lesson. Then the names typed in the notebooks have to settle it. Last,
-two groups whose names are alike must be shown to be different people.
+two groups whose names are alike must be shown to be different people. A group that nothing shows to
+be either one person or several stays whole, and is marked as assumed.
 """
 
 import re
@@ -120,6 +121,7 @@ class Layout:
         typed = {file: notebooks.typed_name([file]) for file in pile.files}
         fullest = notebooks.typed_name(pile.files)
         if not cause and all(includes(fullest, name) for name in typed.values()):
+            pile.is_assumed = self._could_be_several(notebooks.attempts(pile.files))
             yield pile
             return
         files = [
@@ -136,6 +138,17 @@ class Layout:
         else:
             self._doubt(files, cause or "is filed with another that has a different typed name")
 
+    def _could_be_several(self, attempts: list[File]) -> bool:
+        """One student's drafts look just like the unsigned work of several who share a folder."""
+        notebooks = self._notebooks
+        if len(attempts) < 2 or all(notebooks.typed_name([file]) for file in attempts):
+            return False
+        return (
+            notebooks.share_a_lesson([file] for file in attempts)
+            or len(set(map(self._inner_keys, attempts))) > 1
+            or not self._labels[attempts[0]]
+        )
+
     def _by_typed_name(self, piles: list[Pile]) -> Iterator[Pile]:
         """One name on different lessons is one student. On the same lesson, it needs an id."""
         notebooks = self._notebooks
@@ -147,7 +160,7 @@ class Layout:
                 self._doubt(files, "has the same typed name as another, so one may be a copy")
             if typed:
                 name = typed if includes(typed, name) else f"{typed} ({name})"
-            yield Pile(name, files, same[0].origin)
+            yield Pile(name, files, same[0].origin, is_assumed=any(p.is_assumed for p in same))
 
     def _doubt_alike(self, named: list[Pile], known: list[Pile]) -> None:
         """Names such as `ada` and `lovelace_ada` are two people's only on copies of one lesson.

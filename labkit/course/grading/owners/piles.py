@@ -43,6 +43,7 @@ class Pile:
     origin: str = ""  # tells namesakes apart: an id or a folder
     notes: list[str] = field(default_factory=list)
     roster_line: int | None = None
+    is_assumed: bool = False  # whether the files could as well be several people's
 
 
 class Doubt(NamedTuple):

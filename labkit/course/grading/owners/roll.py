@@ -18,6 +18,7 @@ from labkit.sources.lessons import SOLUTIONS
 MAX_NOTEBOOKS = 50  # of one student
 MAX_LISTED = 40  # of the files in doubt
 GARBLED = "Their zip does not say which encoding its names have, so this name may be garbled."
+ASSUMED = "These notebooks may be several students', since not all have a name typed in them."
 
 
 class Submission(NamedTuple):
@@ -115,5 +116,7 @@ def _submissions(piles: list[Pile], notebooks: Notebooks) -> list[Submission]:
                 f"{len(own):,} notebooks were handed in, and the limit is {MAX_NOTEBOOKS}."
             )
             own = {}
+        elif pile.is_assumed:
+            notes.append(ASSUMED)
         submissions.append(Submission(student, own, notes, pile.roster_line))
     return submissions
