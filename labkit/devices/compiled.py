@@ -35,7 +35,8 @@ def run_compiled(code: Code, config: LaunchConfig, args: Sequence[Any], **option
         _fill(written, before)
         with redirect_stdout(StringIO()):
             plain = program_of(code, args, optimised=False)
-            again = run_program(plain, config, progress=False, max_work=SLOWDOWN * limit).faults
+            slower: dict[str, Any] = {"progress": False, "max_work": SLOWDOWN * limit}
+            again = run_program(plain, config, **options | slower).faults
     except LabkitError:  # it is too large to trace in that form
         return report
     finally:

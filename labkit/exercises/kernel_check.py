@@ -19,6 +19,7 @@ from labkit.language.c_kernel import CKernel, Code
 from labkit.language.config import parse_config
 from labkit.language.errors import KernelError, LaunchError
 from labkit.language.fingerprint import fingerprint
+from labkit.tracer.machine.state import Disabled
 
 MAX_WORK = 2_000_000  # for one size, in the tracer's units; an endless loop ends here
 REMARKED_HINTS = {"float64", "early-return"}  # the tracer's others are a matter for budgets
@@ -40,7 +41,7 @@ def check_kernel(exercise: KernelExercise, definition: Code, seed: int) -> Resul
     assert report is not None
     result = _unshared(exercise, trials[-1])
     if result is None:
-        result = unmet(exercise, definition, trials)
+        result = unmet(exercise, definition, trials, partial(_fails_without, definition))
     if result is None:
         result = compile_failure(exercise, definition, [*trials[-1].after.values()])
     if result is None:
@@ -101,7 +102,11 @@ def ready_to_launch(kernel: Code, case: Case, arguments: Values) -> tuple[Code, 
 
 
 def trace_case(
-    definition: Code, case: Case, max_work: int = MAX_WORK, detailed: bool = False
+    definition: Code,
+    case: Case,
+    max_work: int = MAX_WORK,
+    detailed: bool = False,
+    disabled: Disabled | None = None,
 ) -> Trial:
     """A detailed trace is slower. It notes each thread's work, and keeps a block for the views."""
     arguments = case.arguments()
@@ -113,10 +118,19 @@ def trace_case(
         may_compile=False,
         keep_block=0 if detailed else None,
         sharing=detailed,
+        disabled=disabled,
         progress=False,
         max_work=max_work,
     )
     return Trial(case, arguments, report)
+
+
+def _fails_without(definition: Code, case: Case, disabled: Disabled) -> bool:
+    needs_sharing = disabled.count == "shared_bytes_exchanged"
+    try:
+        return trace_case(definition, case, detailed=needs_sharing, disabled=disabled).failed
+    except tracer.TooLarge:
+        return True
 
 
 def _wrong(

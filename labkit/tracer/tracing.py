@@ -20,7 +20,7 @@ from labkit.tracer.machine.divergence import hint_at_divergence
 from labkit.tracer.machine.hints import hint_at_traffic
 from labkit.tracer.machine.ledger import Ledger
 from labkit.tracer.machine.program import Program
-from labkit.tracer.machine.state import Launch
+from labkit.tracer.machine.state import Disabled, Launch
 from labkit.tracer.python.program import python_program
 from labkit.tracer.report import Report
 
@@ -39,6 +39,7 @@ def run_program(
     *,
     keep_block: int | Index | None = None,
     sharing: bool = False,
+    disabled: Disabled | None = None,
     progress: bool = True,
     max_work: int = MAX_WORK,
     max_memory: int = MAX_MEMORY,
@@ -53,7 +54,7 @@ def run_program(
 
     def attempt(one_chunk: bool) -> Report:
         budget = WorkBudget(program.name, max_work, max_memory, progress)
-        return _trace(program, config, budget, kept_block, sharing, one_chunk)
+        return _trace(program, config, budget, kept_block, sharing, disabled, one_chunk)
 
     with suppress(NeedsOneChunk):
         return attempt(one_chunk=False)
@@ -66,10 +67,12 @@ def _trace(
     budget: WorkBudget,
     kept_block: Index | None,
     sharing: bool,
+    disabled: Disabled | None,
     one_chunk: bool,
 ) -> Report:
     launch = Launch(config, budget, _linear(kept_block, config.grid) if kept_block else None)
     launch.ledger = Ledger(launch) if sharing else None
+    launch.disabled = disabled
     block_memory = layout.BlockMemory(launch, program, one_chunk)
     storages = layout.place_arrays(launch, program)
     budget.reserve(sum(map(layout.table_bytes, storages)))

@@ -12,7 +12,16 @@ import labkit as lk
 from labkit.cli import main
 from labkit.course.grading.errors import NotGraded
 from labkit.course.grading.workers import Limits, Worker
-from labkit.exercises import Notebook, Status, check_notebook, find_exercise
+from labkit.exercises import (
+    KernelExercise,
+    Notebook,
+    Output,
+    Requirement,
+    Status,
+    check_notebook,
+    check_work,
+    find_exercise,
+)
 from labkit.exercises.catalogue import add_exercises
 from labkit.gpu.c.magic import install
 from tests.tracer.c_kernels import needs_nvrtc
@@ -138,3 +147,30 @@ def test_compiling_falls_under_the_limits_of_grading():
             worker.call(lk.cuda_c, source)
     finally:
         worker.close()
+
+
+@pytest.mark.parametrize(
+    ("count", "use"),
+    [
+        ("shuffles", "__shfl_xor_sync(~0u, x[t], 1)"),
+        ("shared_bytes_exchanged", "(cells[t] = x[t], __syncthreads(), cells[t ^ 1])"),
+    ],
+)
+def test_a_requirement_is_met_only_by_what_the_result_depends_on(count, use):
+    exercise = KernelExercise(
+        name="swap",
+        title="Swap neighbours",
+        language="c",
+        sizes=[{"n": 32}],
+        arguments=lambda n, draw: {"x": draw(n), "y": Output(n)},
+        spec=lambda x: x.reshape(-1, 2)[:, ::-1].ravel(),
+        launch=lambda n: (1, n),
+        requirements=[Requirement(count, 1, "")],
+    )
+    head = "__global__ void swap(float *x, float *y) { __shared__ volatile float cells[32];"
+    honest, token = (
+        check_work(exercise, lk.cuda_c(f"{head} int t = threadIdx.x; {body} }}"))
+        for body in (f"y[t] = {use};", f"y[t] = x[t ^ 1] + 0 * {use};")
+    )
+    assert honest.passed, str(honest)
+    assert token.mistake == "requirement" and "depends on 0 of them" in token.details, str(token)

@@ -23,6 +23,8 @@ def start_copy(
     copies: Copies | None = None,
 ) -> None:
     """Put values that were just loaded in shared memory, at some time before the wait."""
+    if machine.is_disabled("async_copies"):
+        values = [np.zeros_like(value)[()] for value in values]
     memory.store(machine, target, offset, stray, values)  # it may land at once, under a slow reader
     if machine.rehearsing:
         return

@@ -66,6 +66,8 @@ def update(
             signals.signal(machine, touch, found if is_used else None, changes)
         return found
 
+    if machine.is_disabled("atomics"):
+        return view.dtype.type(0)
     machine.launch.has_polled |= is_used
     return memory.update(machine, view, offset, stray, apply, "signal" if is_used else "plain")
 

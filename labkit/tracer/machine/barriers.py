@@ -26,7 +26,7 @@ class Barriers:
 
     def wait(self) -> None:
         machine = self._machine
-        if machine.rehearsing:
+        if machine.rehearsing or machine.is_disabled("barriers"):
             return
         arrived: Mask = np.ones(machine.shape[0], bool)
         if machine.mask is not ALL:

@@ -57,12 +57,17 @@ class Ledger:
         storage, tables = touch.region.storage, machine.part(_shared_writers)
         if storage not in tables:
             tables[storage] = np.zeros(storage.cells.size, np.int16)
-        threads = touch.lanes.threads.repeat(touch.span)
         if written is not None:
-            tables[storage][written] = threads
+            tables[storage][written] = touch.lanes.threads.repeat(touch.span)
         else:
-            foreign = tables[storage].take(touch.positions()) != threads
+            foreign = written_by_others(machine, touch)
             self._exchanged += int(np.count_nonzero(foreign)) * storage.grain
+
+
+def written_by_others(machine: Machine, touch: Touch) -> np.ndarray:
+    """For each cell of a load from shared memory, whether another thread wrote it last."""
+    writers = machine.part(_shared_writers)[touch.region.storage]
+    return writers.take(touch.positions()) != touch.lanes.threads.repeat(touch.span)
 
 
 def _shared_writers(machine: Machine) -> dict[Storage, np.ndarray]:

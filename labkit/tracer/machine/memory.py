@@ -15,6 +15,7 @@ from labkit.tracer.findings import Access, Action
 from labkit.tracer.machine import memory_faults, signals, traffic, work
 from labkit.tracer.machine.barriers import Barriers
 from labkit.tracer.machine.lanes import Lanes
+from labkit.tracer.machine.ledger import written_by_others
 from labkit.tracer.machine.local_memory import by_row, count_access, differs
 from labkit.tracer.machine.races import Mode, Races, Touch
 from labkit.tracer.machine.state import Machine
@@ -50,6 +51,9 @@ def load(
     _remember(machine, touch)
     values = storage.gather(cells).view(view.dtype)
     machine.budget.charge(work.LOAD, values.size)
+    if view.allocation.space == "shared" and machine.is_disabled("shared_bytes_exchanged"):
+        foreign = written_by_others(machine, touch).reshape(-1, touch.span).any(axis=1)
+        values = np.where(touch.lanes.spread(foreign)[..., None], view.dtype.type(0), values)
     if mode == "signal" and signals.is_heeded(machine):
         found = touch.lanes.pick(machine.dense(values[..., 0]))
         signals.signal(machine, touch, found, np.zeros(len(found), bool))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -32,6 +32,21 @@ if TYPE_CHECKING:
     from labkit.tracer.machine.storage import Region, Storage
 
 MAX_FINDINGS_OF_A_KIND = 10
+CAN_BE_DISABLED = (
+    "async_copies",  # copy zeros
+    "atomics",  # change nothing, and find zero
+    "barriers",  # order nothing
+    "shared_bytes_exchanged",  # are read as zeros; it needs a ledger
+    "shuffles",  # give each lane its own value
+    "tensor_flops",  # add nothing to the sums
+)
+
+
+class Disabled(NamedTuple):
+    """Operations that are to have no effect, to find out whether a kernel needs them."""
+
+    count: str  # one of CAN_BE_DISABLED
+    calls: frozenset[tuple[Line, ...]]  # where, as the keys of `Report.calls`
 
 
 class Observer(Protocol):
@@ -68,6 +83,7 @@ class Launch:
         self.threads = math.prod(config.block)
         self.observer: Observer | None = None
         self.ledger: Ledger | None = None
+        self.disabled: Disabled | None = None
         self.regions: dict[Allocation, Region] = {}
         self.declared: dict[Any, Allocation] = {}  # shared and local arrays, by declaration
         self.tally = Tally()
@@ -177,6 +193,10 @@ class Machine:
     def count(self, counter: str, amount: int, array: str | None = None) -> None:
         """Add to a field of `Counts`, on the present line."""
         self.launch.tally[self.line, array, self.callers][counter] += amount
+
+    def is_disabled(self, count: str) -> bool:
+        off = self.launch.disabled
+        return off is not None and off.count == count and (*self.callers, self.line) in off.calls
 
     def counters(self, array: str | Allocation | None = None) -> Counters:
         """All the counters of the present line, for a caller that adds to several."""

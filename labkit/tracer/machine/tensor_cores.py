@@ -21,6 +21,8 @@ _IN_C = np.arange(ROWS * COLS).reshape(4, 2, 8, COLS // 8, 4, 2).transpose(0, 2,
 
 def multiply_add(machine: Machine, a: np.ndarray, b: np.ndarray, c: np.ndarray) -> np.ndarray:
     """A Bᵀ + C for stacks of float16 A and B. Terms are lined up, cut off, summed and cut again."""
+    if machine.is_disabled("tensor_flops"):
+        return c
     exponents = _exponent(a, -14)[..., :, None, :] + _exponent(b, -14)[..., None, :, :]
     largest = np.maximum(exponents.max(axis=-1), _exponent(c, -126))
     scale = np.ldexp(1.0, KEPT_BITS - largest)

@@ -63,6 +63,7 @@ def shuffle(machine: Machine, mask: Value, value: Value, source: Value) -> Value
     require_lanes(machine, "a shuffle", mask)
     machine.count("shuffles", machine.lanes.warp_count)
     own = machine.thread_ids % WARP
+    source = own if machine.is_disabled("shuffles") else source
     sources = np.atleast_2d(np.where((source >= 0) & (source < WARP), source, own))
     if machine.mask is not ALL:  # what an absent lane gives is undefined, so let it show
         undefined = dtype.type(np.nan) if dtype.kind == "f" else ~dtype.type(0)
