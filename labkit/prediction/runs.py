@@ -98,27 +98,6 @@ def faults_at_the_ends(counter: Counter, config: LaunchConfig) -> list[Fault]:
         return []
 
 
-def _slowest_block(counter: Counter, config: LaunchConfig) -> int:
-    """One long row of a sparse matrix can set the time of a whole launch, and a sample misses it.
-
-    So many blocks run just far enough into their first uneven loop to tell its length. Gives 0 if
-    there is no such loop.
-    """
-    threads, longest, work = math.prod(config.block), (0, 0), 0.0
-    ids = sample_of(config.grid, SCOUTED_THREADS // threads).ids
-    for part in np.array_split(ids, math.ceil(len(ids) * threads / layout.CHUNK_THREADS)):
-        log = Log(Sample(config.grid, part, np.ones(len(part))), threads, is_scouting=True)
-        try:
-            work += _run(counter, config, log, SCOUTING_WORK).work
-        except LongLoop as loop:
-            longest = max(longest, (int(loop.lengths.max()), int(part[loop.lengths.argmax()])))
-        except NoEstimate:
-            break
-        if work > SCOUTING_WORK / 4:
-            break
-    return longest[1]
-
-
 @np.errstate(all="ignore")
 def _run(counter: Counter, config: LaunchConfig, log: Log, max_work: int = MAX_WORK) -> Sampled:
     budget = WorkBudget(counter.program.name, max_work, MAX_MEMORY, progress=False)
