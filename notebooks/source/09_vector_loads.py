@@ -126,7 +126,7 @@ if has_compiler():
         print(f"{4 * width:>2} bytes:", *widest.split())
         assert widest.count(",") == width
 else:
-    print("Showing PTX needs numba-cuda, which does not run on macOS.")
+    print("Showing PTX needs numba-cuda, which macOS and Windows on ARM lack.")
 
 # %% [markdown]
 # The address is in square brackets, and the names before it are the registers that receive the

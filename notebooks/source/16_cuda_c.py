@@ -14,9 +14,9 @@
 # **Time:** about 60 minutes. **Needs:** [03 · Saypx](03_saypx.ipynb), [07 · AᵀA](07_gram.ipynb) and
 # [09 · Vector loads](09_vector_loads.ipynb). You need not know C.
 #
-# You need no GPU, but you do need NVIDIA's compiler, which comes with labkit on Linux and Windows.
-# There is none for macOS. There, the cells that use C show their recorded output, and your own C
-# cannot be checked until you open the notebook on another machine.
+# You need no GPU, but you do need NVIDIA's compiler, which comes with labkit on Linux and on x86-64
+# Windows. There is none for macOS or for Windows on ARM. There, the cells that use C show their
+# recorded output, and your own C cannot be checked until you open the notebook on another machine.
 
 # %%
 import numpy as np

@@ -95,8 +95,9 @@ answer.copy_to_host()
 # | `element_or_zero(matrix, row, col)` | `four_or_zero(matrix, row, col)`, which gives a tuple |
 # | `store_inside(matrix, row, col, value)` | `store_four_inside(matrix, row, col, values)` |
 #
-# A kernel may also be in CUDA C, as in [lesson 16](16_cuda_c.ipynb), except on macOS or in a
-# browser, which cannot compile it. C gets only pointers, so pass it the sizes too:
+# A kernel may also be in CUDA C, as in [lesson 16](16_cuda_c.ipynb), except on macOS, on
+# Windows on ARM or in a browser, which cannot compile it. C gets only pointers, so pass it the
+# sizes too:
 #
 # ```python
 # copy_kernel = lk.cuda_c("""

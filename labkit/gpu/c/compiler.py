@@ -129,7 +129,7 @@ def ptx_of(source: str, expression: str, capability: Capability, mode: str) -> t
     if not has_nvrtc():
         raise DeviceError(
             "CUDA C needs NVIDIA's compiler, NVRTC, which is not installed here: "
-            "NVIDIA makes it for Linux and Windows only."
+            "labkit has it on Linux and on x86-64 Windows, but not on macOS or Windows on ARM."
         )
     from cuda.pathfinder import find_nvidia_header_directory
 
