@@ -7,7 +7,9 @@ import pytest
 from labkit.course.site import command
 from labkit.course.site.browser.playground import play
 from labkit.course.site.flow import needs_of
+from labkit.course.site.frames import frames_of
 from labkit.course.site.markup import fenced, relinked
+from labkit.exercises import exercises_of
 from labkit.host.takeover import numba_taken_over
 from labkit.sources.lessons import LessonError
 
@@ -24,6 +26,13 @@ def test_code_cannot_close_its_own_fence():
 def test_a_cell_needs_the_latest_cells_that_set_its_names():
     cells = ["x = 1", "x = 2", "def f():\n    return x", "%%gpu\nf = 0", "f()"]
     assert needs_of(cells)[-1] == {1, 2}
+
+
+def test_the_medals_widget_has_a_picture_for_every_challenge(monkeypatch):
+    monkeypatch.setenv("LABKIT_DEVICE", "cpu")  # so that it is put back
+    cells = ["from labkit.views.lessons.lesson_19 import medals", "medals()"]
+    pictures = frames_of("19", cells, [1])[1].pictures
+    assert [*pictures] == [one.title for one in exercises_of("19")]
 
 
 def test_a_folder_of_other_files_is_refused(tmp_path):

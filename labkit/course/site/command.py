@@ -15,7 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("lessons", nargs="*", metavar="LESSON", help="a number or a name (default: all)")
     add("--out", type=Path, default=Path("site"), metavar="DIR", help="(%(default)s)")
-    add("--no-solutions", action="store_true", help="leave out the solutions, for a class")
+    add("--no-solutions", action="store_true", help="leave the solutions off the pages")
 
 
 def run(args: Namespace) -> None:
@@ -30,6 +30,8 @@ def run(args: Namespace) -> None:
     with tempfile.TemporaryDirectory() as folder:
         publish(build_site(Path(folder), lessons, has_solutions=not args.no_solutions), args.out)
     print(f"The site is in {args.out}. To see it, run `python -m http.server` there.")
+    if args.no_solutions:
+        print("Its pages show no solutions, but any visitor can read them in _static/python-*.zip.")
 
 
 def publish(built: Path, out: Path) -> None:

@@ -20,6 +20,7 @@ from labkit.views.explorer import Explorer
 from labkit.views.pictures import Picture
 
 MOST_FRAMES = 6
+MOST_CHOICES = 8  # of a menu, where one that is left out cannot be guessed from its neighbours
 
 
 class Frames(NamedTuple):
@@ -57,7 +58,8 @@ def _drawn(explorer: Explorer) -> Frames:
     main = movable.pop(name)
     others = ", ".join(f"{one.description} = {one.value}" for one in movable.values())
     labels, start, values = main.options, main.index, explorer.values
-    spread = np.linspace(0, len(labels) - 1, MOST_FRAMES).round().astype(int)
+    most = MOST_CHOICES if isinstance(main, ipywidgets.Dropdown) else MOST_FRAMES
+    spread = np.linspace(0, len(labels) - 1, most).round().astype(int)
     spread[np.abs(spread - start).argmin()] = start
     pictures = {}
     for index in sorted(set(spread)):
