@@ -126,7 +126,7 @@ def trace_case(
 
 
 def _fails_without(definition: Code, case: Case, disabled: Disabled) -> bool:
-    needs_sharing = disabled.count == "shared_bytes_exchanged"
+    needs_sharing = disabled.counter == "shared_bytes_exchanged"
     try:
         return trace_case(definition, case, detailed=needs_sharing, disabled=disabled).failed
     except tracer.TooLarge:

@@ -48,6 +48,7 @@ def run_program(
 
     `keep_block` names a block, by (x, y, z) or by linear id, whose accesses the report keeps.
     `sharing` asks for `Report.sharing`: how the work is divided among the threads.
+    `disabled` is for the checker, which asks whether a kernel needs some of its operations.
     `max_work` is in the units of `Report.work`, and `max_memory` in bytes.
     """
     kept_block = None if keep_block is None else _coordinates(keep_block, config.grid)

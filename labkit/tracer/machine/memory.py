@@ -52,7 +52,7 @@ def load(
     values = storage.gather(cells).view(view.dtype)
     machine.budget.charge(work.LOAD, values.size)
     if view.allocation.space == "shared" and machine.is_disabled("shared_bytes_exchanged"):
-        foreign = written_by_others(machine, touch).reshape(-1, touch.span).any(axis=1)
+        foreign = written_by_others(machine, touch)[:: touch.span]
         values = np.where(touch.lanes.spread(foreign)[..., None], view.dtype.type(0), values)
     if mode == "signal" and signals.is_heeded(machine):
         found = touch.lanes.pick(machine.dense(values[..., 0]))

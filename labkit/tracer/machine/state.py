@@ -36,7 +36,7 @@ CAN_BE_DISABLED = (
     "async_copies",  # copy zeros
     "atomics",  # change nothing, and find zero
     "barriers",  # order nothing
-    "shared_bytes_exchanged",  # are read as zeros; it needs a ledger
+    "shared_bytes_exchanged",  # are read as zeros; the trace needs `sharing`
     "shuffles",  # give each lane its own value
     "tensor_flops",  # add nothing to the sums
 )
@@ -45,7 +45,7 @@ CAN_BE_DISABLED = (
 class Disabled(NamedTuple):
     """Operations that are to have no effect, to find out whether a kernel needs them."""
 
-    count: str  # one of CAN_BE_DISABLED
+    counter: str  # one of CAN_BE_DISABLED
     calls: frozenset[tuple[Line, ...]]  # where, as the keys of `Report.calls`
 
 
@@ -194,9 +194,11 @@ class Machine:
         """Add to a field of `Counts`, on the present line."""
         self.launch.tally[self.line, array, self.callers][counter] += amount
 
-    def is_disabled(self, count: str) -> bool:
+    def is_disabled(self, counter: str) -> bool:
         off = self.launch.disabled
-        return off is not None and off.count == count and (*self.callers, self.line) in off.calls
+        return (
+            off is not None and off.counter == counter and (*self.callers, self.line) in off.calls
+        )
 
     def counters(self, array: str | Allocation | None = None) -> Counters:
         """All the counters of the present line, for a caller that adds to several."""
