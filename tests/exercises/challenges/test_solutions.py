@@ -9,6 +9,8 @@ from labkit import cuda
 from labkit.cards import CARDS
 from labkit.devices.tracer import TRACER
 from labkit.exercises import Medals, check_work, exercises_of, find_exercise
+from labkit.exercises.challenges.awards import with_predicted_award
+from labkit.exercises.challenges.check import check_challenge
 from labkit.exercises.challenges.host import host_definition
 from labkit.kernels.matmul.registers_2d import patch_matmul
 from labkit.language.config import blocks_for
@@ -51,10 +53,11 @@ def by_patches(a, b, c):
 
 @pytest.mark.heavy
 def test_a_rough_time_just_inside_gold_gets_silver_as_the_compiled_code_does(monkeypatch):
-    with using(TRACER):
-        assert lk.check("matmul_challenge", by_patches).award.medal == "silver"
-        monkeypatch.setattr("labkit.prediction.predict.has_compiler", lambda: False)
-        result = lk.check("matmul_challenge", by_patches)
+    host = host_definition(by_patches)  # `lk.check` would refuse it for using the course's kernel
+    passed = check_challenge(find_exercise("matmul_challenge"), host, seed=0).require()
+    assert with_predicted_award(passed, host, seed=0).award.medal == "silver"
+    monkeypatch.setattr("labkit.prediction.predict.has_compiler", lambda: False)
+    result = with_predicted_award(passed, host, seed=0)
     assert result.award.seconds < result.award.medals.gold
     assert result.summary == "passed, with silver by its roughly predicted time"
 
