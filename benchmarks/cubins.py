@@ -1,4 +1,4 @@
-"""Compile the tensor-core kernels for Hopper, so that no user's first call has to. No GPU is needed.
+"""Compile the tensor-core kernels for Hopper, so that no first call has to. No GPU is needed.
 
     uv run python -m benchmarks.cubins
 

@@ -14,7 +14,7 @@ def test_a_recorder_lists_what_a_card_would_launch_and_runs_nothing():
         lk.matmul(a, a, out)
     with using(Recorder(H100._replace(capability=(7, 5)))) as turing:
         lk.matmul(a, a, out)
-    assert "split_rows" in {launch.definition.name for launch in hopper.launches}
+    assert "pack" in {launch.definition.name for launch in hopper.launches}
     assert (hopper.library_calls, turing.library_calls, turing.launches) == (0, 1, [])
     assert not out.any()
 

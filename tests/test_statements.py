@@ -5,8 +5,10 @@ import re
 import numpy as np
 
 import labkit as lk
-from labkit.cards import KB, LIMITS, MAX_STATIC_SHARED
-from labkit.kernels.axpby.strided import TURNS, strided_axpby
+from labkit.cards import H100, KB, LIMITS, MAX_STATIC_SHARED
+from labkit.devices.recorder import Recorder
+from labkit.launching import using
+from labkit.linalg.axpby import LARGE
 from labkit.sources.lessons import find_lessons
 
 
@@ -15,8 +17,11 @@ def prose(number):
 
 
 def test_axpby_makes_ordinary_loads_of_four_elements():
-    x, y = np.ones((2, 1, 32 * TURNS), np.float32)
-    report = lk.trace(strided_axpby, keep_block=0)[1, 32](np.float32(1), x, np.float32(2), y)
+    x, y = np.ones((2, LARGE), np.float32)
+    with using(Recorder(H100)) as recorder:
+        lk.axpby(1, x, 2, y)
+    ((kernel, config, args),) = recorder.launches
+    report = lk.trace(kernel, keep_block=0)[1, config.block](*args)
     assert [(one.action, one.size) for one in report.accesses][:9] == [
         *[("load", 4)] * 8,
         ("store", 4),

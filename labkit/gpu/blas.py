@@ -15,8 +15,8 @@ from labkit.language.names import Matrix
 Strides = tuple[int, int]
 
 _LONGEST = 2**31 - 1  # cuBLAS takes sizes as 32-bit integers
-# cuBLAS has faster kernels for rows that start on 16 bytes. In a product of this many multiplications,
-# they repay copying an operand that is this many times smaller than the other.
+# cuBLAS has faster kernels for rows that start on 16 bytes. In a product of this many
+# multiplications, they repay copying a sliced operand this many times smaller than the other.
 _ALIGNED, _WORTH_ALIGNING, _SMALLER = 16, 2**28, 8
 _ZERO_AND_ONE = {char: np.array([0, 1], char) for char in "fdFD"}
 # For each type: gemm, and the addresses of a zero and a one.
@@ -41,8 +41,8 @@ def gemm(a: Matrix, b: Matrix, c: Matrix, add: bool = False) -> None:
     elif max(m, k, n) > _LONGEST:
         _in_halves(a, b, c, add)
     elif pitch:
-        gemm(a if a_pitch else a.copy(), b if b_pitch else b.copy(), c, add)
-    elif _pitch(n, m, *c.strides[::-1], dtype.itemsize):
+        gemm(a if a_pitch else a.copy("F"), b if b_pitch else b.copy(), c, add)
+    elif _pitch(n, m, c.strides[::-1], dtype.itemsize):
         gemm(b.T, a.T, c.T, add)
     else:
         packed = c.copy()
@@ -53,7 +53,7 @@ def gemm(a: Matrix, b: Matrix, c: Matrix, add: bool = False) -> None:
 def gram(a: Matrix, c: Matrix) -> None:
     """C = AᵀA. For the usual layouts it makes no views, which would cost a tenth of the call."""
     (at_a, at_c), (k, n) = _addresses(a, c), a.shape
-    pitch = _pitch(k, n, *a.strides, a.itemsize)
+    pitch = _pitch(k, n, a.strides, a.itemsize)
     if c.flags.c_contiguous and k <= _LONGEST and (pitch or a.flags.f_contiguous):
         routine, zero, one = _ROUTINES[c.dtype]
         flips, place = (0, 1) if pitch else (1, 0), (at_a, pitch or k)
@@ -96,23 +96,24 @@ def _ways(
     if max(m, k, n) > _LONGEST:
         return 0, 0, 0, 0, 0
     size = dtype.itemsize
-    (flip_a, a_pitch), (flip_b, b_pitch) = _reading(m, k, *a, size), _reading(k, n, *b, size)
+    (flip_a, a_pitch), (flip_b, b_pitch) = _reading(m, k, a, size), _reading(k, n, b, size)
     if m * k * n >= _WORTH_ALIGNING:
         a_skew, b_skew = a_pitch * size % _ALIGNED, b_pitch * size % _ALIGNED
-        if a_skew and not b_skew and k * size % _ALIGNED == 0 and _SMALLER * m <= n:
-            a_pitch = 0
+        if a_skew and not b_skew and m * size % _ALIGNED == 0 and _SMALLER * m <= n:
+            a_pitch = a_pitch if a_pitch in (m, k) else 0
         if b_skew and not a_skew and n * size % _ALIGNED == 0 and _SMALLER * n <= m:
-            b_pitch = 0
-    return flip_a, a_pitch, flip_b, b_pitch, _pitch(m, n, *c, size)
+            b_pitch = b_pitch if b_pitch in (k, n) else 0
+    return flip_a, a_pitch, flip_b, b_pitch, _pitch(m, n, c, size)
 
 
-def _reading(rows: int, cols: int, down: int, across: int, size: int) -> tuple[int, int]:
-    if pitch := _pitch(rows, cols, down, across, size):
+def _reading(rows: int, cols: int, strides: Strides, size: int) -> tuple[int, int]:
+    if pitch := _pitch(rows, cols, strides, size):
         return 0, pitch
-    return 1, _pitch(cols, rows, across, down, size)
+    return 1, _pitch(cols, rows, strides[::-1], size)
 
 
-def _pitch(rows: int, cols: int, down: int, across: int, size: int) -> int:
+def _pitch(rows: int, cols: int, strides: Strides, size: int) -> int:
     """The distance between rows in elements, or 0 if cuBLAS cannot read the matrix by rows."""
+    down, across = strides
     pitch = cols if rows == 1 else down // size
     return pitch if (across == size or cols == 1) and cols <= pitch <= _LONGEST else 0

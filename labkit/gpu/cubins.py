@@ -1,4 +1,4 @@
-"""Spare labkit's own kernels the compiler: use a cubin that ships with labkit, or one kept on disk."""
+"""Spare labkit's own kernels the compiler: use a cubin that is shipped, or one kept on disk."""
 
 import ast
 import hashlib

@@ -26,7 +26,7 @@ class Buffer:
 
 
 class AnyLayout(NamedTuple):
-    """Two arrays as one argument, for which a single compiled kernel serves whatever their strides."""
+    """Two arrays as one argument, for which one compiled kernel serves whatever their strides."""
 
     a: Array
     b: Array

@@ -71,7 +71,6 @@ def _in_place(plan: Plan, alpha: ArrayView, x: ArrayView, beta: ArrayView, y: Ar
         x, y = x.T, y.T
     if x.is_packed and y.is_packed:
         x, y = x.flat(), y.flat()
-
     if len(y.shape) == 1:
         index_of = strided.in_vector
     else:

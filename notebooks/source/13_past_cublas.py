@@ -423,7 +423,8 @@ assert found["all huge"] < 1e-6 and found["rows differ"] < 1e-6 and found["colum
 # 2. Packing counts the numbers that are still too small for their two halves to hold.
 # 3. Those counts bound the error that the lost bits could cause. A result is flagged if that bound
 #    is too large beside it for float32 accuracy, or if it involves an infinity.
-# 4. A last kernel computes the flagged results again in plain float32, as in lesson 12.
+# 4. A last kernel computes the flagged results again without splitting them: a few at a time in
+#    plain float32, or a whole tile in float64.
 #
 # ### The complete product
 #
@@ -479,9 +480,7 @@ views.sizes("matmul_accuracy", only=rivals, at="positive, K = 4096", show="error
 # halves can lose the last bit or two.
 #
 # You need not choose by hand. `lk.matmul` uses this lesson's kernels on the cards and shapes where
-# they win, and cuBLAS elsewhere. Here it is beside CuPy's `@`, which calls SGEMM. With no GPU
-# you see a recording that was made while other programs used the card, so it overstates the gain:
-# read the errors from it, and the speeds from the ladder above.
+# they win, and cuBLAS elsewhere. Here it is beside CuPy's `@`, which calls SGEMM.
 
 # %%
 # %%gpu

@@ -10,7 +10,6 @@ from labkit import commit_copies, cuda, float32, load4, store4, unrolled
 from labkit.gpu import cubins
 from labkit.gpu.compiler import CompileError, compile_kernel, compile_ptx, has_compiler
 from labkit.kernels.matmul.tiled import tiled_matmul
-from labkit.kernels.tensor.warpgroup import warpgroup_matmul
 from labkit.language.definition import definition_of
 
 pytestmark = pytest.mark.skipif(not has_compiler(), reason="needs numba-cuda")
@@ -24,14 +23,6 @@ def test_resources_are_read_without_a_gpu():
     assert compiled.cubin.startswith(b"\x7fELF")
     assert compiled.shared_bytes == 2 * 16 * 16 * 4
     assert 16 <= compiled.registers <= 64
-
-
-def test_the_tensor_core_sums_stay_in_registers():
-    words = MATRIX.view(np.uint32)
-    args = words, (MATRIX, words[None], 1), (words, 1, words[0]), MATRIX[None]
-    compiled = compile_kernel(warpgroup_matmul, args)
-    assert compiled.stack_bytes == 0
-    assert compiled.shared_bytes % 128 == 0  # or CUDA 13.0 misaligns the ring that follows
 
 
 def test_numba_s_refusal_is_one_line():

@@ -43,7 +43,8 @@ def run_public_calls(dtype, order):
         return ones(*shape, dtype=dtype, order=order)
 
     lk.axpby(1, array(3, 9)[:, 1:], 2, array(3, 8))
-    lk.axpby(1, array(40, 40).T, 2, array(40, 40))
+    lk.axpby(1, array(512, 512).T, 2, array(512, 512))
+    lk.axpby(1, array(512, 512), 2, array(512, 512))
     for x in array(40), array(40, 16), array(40, 8):
         lk.quadratic_form(array(40, 40), x, hermitian=order == "F")
     quadratic_form.by_panels(array(9, 9), array(9, 2), array(2))
@@ -83,6 +84,8 @@ def run_products(capability):
         matmul_ladder.run_warp_tiles(tiling, square, square, square)
     matmul_gram.REGISTER_TILES.run(square, square)
     if capability >= (8, 0):
+        for dtype, n in (np.float32, 64), (np.float64, 64), (np.float32, 20):
+            flat_gram.by_doubles(ones(9, n, dtype=dtype), ones(n, n, dtype=dtype))
         card = Card("", capability, 132, 0)
         for shape in Shape(128, 8192, 8192), Shape(4096, 4096, 4096):
             loop = tensor_product.best_loop(card, shape)

@@ -1,12 +1,16 @@
 """Each test runs on the GPU when there is one, and otherwise on the intrinsic's twin."""
 
+import re
+
 import numpy as np
 import pytest
 
 import labkit as lk
 from labkit import cuda, is_aligned, load2, load4, store2, store4, uint32, unrolled
 from labkit.gpu.card import current_card
-from labkit.gpu.compiler import compile_kernel, has_compiler
+from labkit.gpu.compiler import compile_kernel, compile_ptx, has_compiler
+from labkit.language.double_cores import double_mma
+from labkit.language.prefetches import prefetch
 
 needs_compiler = pytest.mark.skipif(not has_compiler(), reason="needs numba-cuda")
 needs_ampere = pytest.mark.skipif(current_card().capability < (8, 0), reason="needs Ampere")
@@ -78,6 +82,35 @@ def one_tile(a, b, c):
     right = lk.pack_halves(b[t, g], b[t + 1, g]), lk.pack_halves(b[t + 8, g], b[t + 9, g])
     sums = lk.mma(left, right, (c[g, t], c[g, t + 1], c[g + 8, t], c[g + 8, t + 1]))
     c[g, t], c[g, t + 1], c[g + 8, t], c[g + 8, t + 1] = sums
+
+
+@cuda.jit
+def one_double_tile(a, b, c):
+    g, t = divmod(cuda.laneid, 4)
+    prefetch(b, (t, g))
+    held = c[g, 2 * t], c[g, 2 * t + 1], c[g + 8, 2 * t], c[g + 8, 2 * t + 1]
+    sums = double_mma((a[g, t], a[g + 8, t]), b[t, g], held)
+    c[g, 2 * t], c[g, 2 * t + 1], c[g + 8, 2 * t], c[g + 8, 2 * t + 1] = sums
+
+
+@needs_ampere
+def test_double_mma_adds_a_product_in_float64():
+    a, b, c = map(np.random.default_rng(0).standard_normal, [(16, 4), (4, 8), (16, 8)])
+    wanted = a @ b + c
+    lk.launch(one_double_tile)[1, 32](a, b, c)
+    np.testing.assert_allclose(c, wanted, atol=1e-14)
+
+
+@pytest.mark.skipif(not has_compiler(), reason="needs numba-cuda")
+def test_before_hopper_each_half_of_a_double_mma_has_its_own_rows():
+    args = [np.zeros((16, 8))] * 3
+    (whole,), halves = (
+        [re.findall(r"%\w+", one) for one in re.findall(r"mma\.sync[^;]*", ptx)]
+        for ptx in (compile_ptx(one_double_tile, args, card) for card in ((9, 0), (8, 0)))
+    )
+    d, a, b, c = whole[:4], whole[4:6], whole[6], whole[7:]
+    assert halves == [[*d[:2], a[0], b, *c[:2]], [*d[2:], a[1], b, *c[2:]]]
+    assert compile_kernel(one_double_tile, args, (8, 0)).cubin
 
 
 @needs_ampere

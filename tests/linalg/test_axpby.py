@@ -4,6 +4,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import labkit as lk
+from labkit.kernels.axpby import strided
 from labkit.linalg.axpby_ladder import RUNGS
 from labkit.linalg.operands import OperandError, OperandTypeError
 from tests.linalg import arrays
@@ -33,10 +34,21 @@ def test_any_shape_type_and_layout(ndim, data, dtype, x_layout, y_layout):
     check(lk.axpby, random(shape, dtype, x_layout), random(shape, dtype, y_layout, seed=1))
 
 
-@pytest.mark.parametrize("shape", [(70, 45), (16, 100), (300, 3)])
+@pytest.mark.parametrize("shape", [(70, 45), (300, 3), (530, 499)])
 @pytest.mark.parametrize("orders", ["CF", "FC"])
 def test_matrices_in_opposite_orders(shape, orders):
     check(lk.axpby, random(shape, layout=orders[0]), random(shape, layout=orders[1], seed=1))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex64])
+@pytest.mark.parametrize("layout", ["C", "sliced"])
+def test_large_input_with_several_elements_for_a_thread(dtype, layout):
+    check(lk.axpby, random((530, 499), dtype, layout), random((530, 499), dtype, seed=1))
+
+
+def test_the_kernel_for_the_largest_matrices():
+    run = lk.launch(strided.axpby_kernel(strided.in_matrix, 4))[2, strided.THREADS]
+    check(run, random((35, 31), layout="sliced"), random((35, 31), seed=1))
 
 
 def test_returns_y_and_leaves_its_neighbours_alone():

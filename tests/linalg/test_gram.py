@@ -4,9 +4,15 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import labkit as lk
+from labkit.cards import H100
+from labkit.devices.recorder import Recorder
 from labkit.gpu.card import current_card
 from labkit.kernels.gram.outer import outer_gram
 from labkit.kernels.gram.outer_padded import padded_outer_gram
+from labkit.language.phantoms import Phantom
+from labkit.launching import using
+from labkit.linalg.flat_gram import by_doubles
+from labkit.linalg.gram import path_for
 from labkit.linalg.gram_ladder import MOST_COLUMNS, OUTER_RUNGS, RUNGS
 from labkit.linalg.operands import OperandError
 from tests.linalg import arrays
@@ -46,6 +52,36 @@ def test_the_tall_rung_at_each_patch_size(n, layout):
     a, c = random((900, n), layout=layout), poisoned((n, n))
     RUNGS["tall"].run(a, c)
     assert_gram(c, a)
+
+
+@pytest.mark.skipif(current_card().capability < (8, 0), reason="needs Ampere")
+@settings(max_examples=12)
+@given(st.integers(1, 300), st.integers(1, 64), arrays.reals, layouts)
+@example(257, 64, np.float32, "C")
+@example(129, 49, np.float32, "F")
+def test_float64_tensor_cores(m, n, dtype, layout):
+    a, c = random((m, n), dtype, layout), poisoned((n, n), dtype)
+    a[-1, -1] = np.inf  # the kernel reads this again in place of what lies past the edges
+    with np.errstate(invalid="ignore"):
+        by_doubles(a, c)
+    assert_gram(c[:-1, :-1], a[:, :-1])
+    assert np.isinf(host(c)[-1]).all() and (host(c) == host(c).T).all()
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "on_hopper", "on_turing"),
+    [
+        ((2**20, 64), np.float32, "float64 tensor cores", "tall"),
+        ((2**20, 64), np.float64, "float64 tensor cores", "cuBLAS"),
+        ((2**20, 32), np.float32, "tall", "tall"),
+        ((2**20, 65), np.float32, "tall", "tall"),
+        ((2**20, 256), np.float32, "tensor cores", "cuBLAS"),
+    ],
+)
+def test_tensor_cores_are_used_only_where_they_are_fast(shape, dtype, on_hopper, on_turing):
+    for card, path in (H100, on_hopper), (H100._replace(capability=(7, 5)), on_turing):
+        with using(Recorder(card)):
+            assert path_for(Phantom(shape, dtype)) == path
 
 
 def test_padding_removes_the_bank_conflicts():

@@ -128,3 +128,13 @@ def test_cublas_refuses_an_array_on_another_card(monkeypatch):
     for call in partial(lk.matmul, a, a), partial(lk.gram, a):
         with pytest.raises(LaunchError, match=f"An array is on GPU {a.device.id}"):
             call()
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("shape", [(32, 14400, 624), (624, 14400, 32)])
+def test_a_small_sliced_operand_that_cublas_gets_a_copy_of(shape):
+    import cupy
+
+    m, k, n = shape
+    a, b = cupy.random.rand(m, k + (m < n))[:, -k:], cupy.random.rand(k, n + (n < m))[:, -n:]
+    assert cupy.allclose(lk.matmul(a, b), a @ b)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import labkit as lk
@@ -11,8 +11,9 @@ from labkit.cards import H100
 from labkit.devices.recorder import Recorder
 from labkit.devices.tracer import TRACER
 from labkit.gpu.card import current_card
-from labkit.kernels.tensor.layout import LONGEST_SLICE
+from labkit.kernels.tensor.layout import LONGEST_SLICE, THREADS
 from labkit.kernels.tensor.order import tile_at
+from labkit.kernels.tensor.slices import LARGE, add_slices
 from labkit.launching import using
 from labkit.linalg import tensor_product
 from labkit.linalg.matmul import path_for
@@ -26,6 +27,7 @@ from labkit.linalg.tensor_product import (
     tensor_gram,
     tensor_matmul,
 )
+from tests.linalg.arrays import host, laid_out, layouts, poisoned
 
 pytestmark = pytest.mark.skipif(current_card().capability < (8, 0), reason="needs Ampere")
 
@@ -130,7 +132,7 @@ def test_nor_with_any_scales_for_rows_steps_and_elements(loop, seed):
 @each_loop
 def test_slices_of_k_add_up(kind, loop, monkeypatch):
     monkeypatch.setattr(tensor_product, "slicing_for", lambda *args: Slicing(0, slices=2, stages=4))
-    a, b = data(kind, 5, 150, 3)
+    a, b = data(kind, 70, 150, 66)
     assert errors(a, b, product(a, b, loop))[1] <= FLOOR
 
 
@@ -139,7 +141,38 @@ def test_a_plan_covers_k_in_short_slices(m, k, n, symmetric, is_fused):
     plan = slicing_for(Shape(m, k, m if symmetric else n, symmetric), 132, is_fused)
     assert 32 * plan.stages * (plan.slices - 1) < k <= 32 * plan.stages * plan.slices
     assert plan.stages <= LONGEST_SLICE
-    assert plan.slices == 1 or plan.stages % 4 == 0  # a block packs four at a time
+
+
+@pytest.mark.parametrize("kind", ["one large step", "vanishing early", "along k", "softmax"])
+@each_loop
+def test_a_peak_that_comes_late_in_a_long_row(kind, loop, monkeypatch):
+    monkeypatch.setattr(tensor_product, "slicing_for", lambda *args: Slicing(0, 1, stages=17))
+    a, b = data(kind, 9, 530, 5)
+    assert errors(a, b, product(a, b, loop))[1] <= FLOOR
+
+
+@each_loop
+@settings(max_examples=3)
+@given(layouts, layouts, st.sampled_from(["along k", "vanishing"]))
+@example("C", "F", "along k")
+@example("C", "F", "vanishing")
+def test_any_layout_is_levelled_and_repaired(loop, a_layout, b_layout, kind):
+    a, b = data(kind, 72, 44, 70)
+    c = poisoned((72, 70))
+    tensor_matmul(loop, laid_out(a, a_layout), laid_out(b, b_layout), c)
+    assert errors(a, b, host(c))[1] <= FLOOR
+
+
+@cuda.jit
+def add_all(parts, c):
+    add_slices(parts, c)
+
+
+@pytest.mark.parametrize(("count", "size"), [(2, 1), (18, 300), (3, LARGE + 5)])
+def test_the_sum_of_slices_reaches_every_element(count, size):
+    parts = np.random.default_rng(0).integers(-99, 99, (count, size)).astype(np.float32)
+    lk.launch(add_all)[20, THREADS](parts, c := np.full(size, np.nan, np.float32))
+    assert (c == parts.sum(axis=0)).all()
 
 
 @pytest.mark.parametrize("loop", [PIPELINED, LOOPS["packed"]])
@@ -236,7 +269,14 @@ def test_tensor_cores_are_chosen_by_card_and_shape(capability, shape, wins):
 @pytest.mark.gpu
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(
-    "shape", [(2501, 1024, 2600), (1100, 9001, 1300), (1300, 1100, 1301), (120, 8200, 4000)]
+    "shape",
+    [
+        (2501, 1024, 2600),
+        (1100, 9001, 1300),
+        (1300, 1100, 1301),
+        (120, 8200, 4000),
+        (250, 40000, 260),
+    ],
 )
 def test_as_accurate_as_sgemm(kind, shape):
     import cupy

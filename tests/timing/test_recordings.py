@@ -104,6 +104,18 @@ def test_the_table_compares_with_the_library(tmp_path):
     assert library == "lib 2 ms 1 run 1× 1 TFLOP/s 500 MB/s"
 
 
+def test_a_long_table_ends_with_the_median_and_the_worst(tmp_path):
+    problems = [Problem(f"n = {n}") for n in range(1, 22)]
+    results = [
+        TrialResult(problem.label, name, seconds)
+        for n, problem in enumerate(problems, 1)
+        for name, seconds in (("numba_launch", 2), ("copy", n))
+    ]
+    recording = replace(save(tmp_path)[0], problems=problems, results=results)
+    summary = "ours vs library, over 21 problems: median 5.50×, worst 0.50× at n = 1"
+    assert table(recording).splitlines()[-1] == summary
+
+
 @pytest.mark.parametrize(
     "path", sorted(timings_dir().glob("*/*.json")), ids=lambda path: "/".join(path.parts[-2:])
 )
@@ -112,8 +124,7 @@ def test_every_shipped_recording_is_of_todays_launches(path):
     assert path == path_of(recording, timings_dir())
     advice = "run `labkit bench --record --stale`"
     assert recordings_of(recording.suite)[recording.device].results == recording.results, advice
-    # The lessons are written about the H100, so it must have every trial. Others may lack some.
-    assert recording.device != H100.name or is_recorded(recording.suite, recording.device), advice
+    assert is_recorded(recording.suite, recording.device), advice
     assert UNCHECKED not in {one.launches for one in recording.results}
 
 

@@ -52,6 +52,11 @@ def test_errors_become_rows():
     assert starved.failure == "skipped: ran out of memory"
 
 
+def test_a_rival_from_a_missing_library_is_skipped():
+    (result,) = trial(lambda *_: __import__("no_such_library"))
+    assert result.failure == "skipped: no_such_library is not installed"
+
+
 def test_a_size_that_cannot_fit_is_never_allocated():
     (result,) = trial(double, problem=Problem("vast", {"n": None}, memory=1e15))
     assert result.failure.startswith("skipped: needs 1 PB of memory")

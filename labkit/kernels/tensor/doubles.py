@@ -26,11 +26,10 @@ from labkit.language.unroll import unrolled
 from labkit.language.vectors import load2, load4, store2, store4
 
 DEPTH = 4 * STEPS  # steps of k in a stage
-AT = 0, 2
+A_MOMENT, B_MOMENT = 0, 2  # the products of a stage after which each half of the warps fetches
 CHUNKS = DEPTH // CHUNK
 PITCH = 2 * TILE + 4  # of a step; the padding spreads four steps over the banks
 SHARED_BYTES = 2 * 8 * DEPTH * PITCH
-BEHIND, SWAP = False, True
 A_ROWS = WARP_ROWS // 8  # that a lane reads
 ROWS = A_ROWS + B_TILES
 TILES = WARP_ROWS // 16 * B_TILES
@@ -53,9 +52,8 @@ def stash(stages: Vector, start: int, held: Matrix, swap: int) -> None:
     row = uint32(cuda.threadIdx.x)
     at = uint32((start & DEPTH) * PITCH + row // 16 * 16 + row % 8 * 2 + row // 8 % 2)
     for n in unrolled(range(DEPTH)):
-        stages[uint32(at + (n // CHUNK ^ swap) * CHUNK * PITCH) + n % CHUNK * PITCH] = held[
-            n // CHUNK, n % CHUNK
-        ]
+        chunk, step = n // CHUNK, n % CHUNK
+        stages[uint32(at + (chunk ^ swap) * CHUNK * PITCH) + step * PITCH] = held[chunk, step]
 
 
 @cuda.jit(device=True)
@@ -82,13 +80,13 @@ def double_product(a: Matrix, b: Matrix, top: int, left: int, total: Matrix) -> 
     held = cuda.local.array((CHUNKS, CHUNK), float32, alignment=16)
     values = cuda.local.array(ROWS, float64, alignment=16)
     last = cuda.local.array(ROWS, float64, alignment=16)
+    sums = cuda.local.array((TILES, 4), float64, alignment=16)
     for n in unrolled(range(ROWS)):
         last[n] = 0
-    sums = cuda.local.array((TILES, 4), float64, alignment=16)
     is_b = cuda.any_sync(ALL_LANES, cuda.threadIdx.x >= TILE)
     matrix, first = (b, left - TILE) if is_b else (a, top)
     row = min(first + cuda.threadIdx.x, matrix.shape[0] - 1)  # past the last, that one again
-    swap = cuda.threadIdx.x & 1 if SWAP and rows_are_aligned(matrix) else 0
+    swap = cuda.threadIdx.x & 1 if rows_are_aligned(matrix) else 0
     clear(sums)
     fetch(matrix, row, 0, held, swap)
     stash(stages, 0, held, swap)
@@ -98,17 +96,13 @@ def double_product(a: Matrix, b: Matrix, top: int, left: int, total: Matrix) -> 
         cuda.syncthreads()
         for step in unrolled(range(DEPTH // STEPS)):
             read_steps(stages, start, STEPS * step, values)
-            if BEHIND:
-                add_products(sums, last)
-                for n in unrolled(range(ROWS)):
-                    last[n] = values[n]
-            else:
-                add_products(sums, values)
-            if (step == AT[0] and not is_b) or (step == AT[1] and is_b):
+            add_products(sums, last)  # one behind, so that it need not wait for those reads
+            for n in unrolled(range(ROWS)):
+                last[n] = values[n]
+            if (step == A_MOMENT and not is_b) or (step == B_MOMENT and is_b):
                 stash(stages, start + DEPTH, held, swap)
                 fetch(matrix, row, start + 2 * DEPTH, held, swap)
         start = int32(start + DEPTH)
-    if BEHIND:
-        add_products(sums, last)
+    add_products(sums, last)
     for n in unrolled(range(SUMS)):
         total[n // 4, n % 4] = sums[n // 4, n % 4]

@@ -100,11 +100,11 @@ def pack(operands: AnyLayout, words: Matrix, scales: Scales, jobs: Jobs, team: i
                 if attempt == 0 and start_step == 0:
                     peak = team_total(cells[0], peak, team, False)
                     exponent = int32((peak >> 23) + (HEADROOM if span < steps else 0))
-                scale = power_of_two(shift_for(exponent))
-                if may_lose(least, scale):
+                scale, fits = power_of_two(shift_for(exponent)), int32(peak >> 23) <= exponent
+                if fits and may_lose(least, scale):
                     losses = int32(losses + count_losses(values, scale))
                 for stage in unrolled(range(STAGES)):
-                    if (k // DEPTH + stage) * DEPTH < steps:
+                    if fits & ((k // DEPTH + stage) * DEPTH < steps):
                         at = word_at((k + stage * DEPTH) // CHUNK, HIGH, row % TILE)
                         store_chunk(values[stage], scale, panel, at)
                 start_step = int32(start_step + span)

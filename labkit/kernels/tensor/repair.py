@@ -1,7 +1,7 @@
-"""Judge the flagged jobs, and compute again what cannot be trusted.
+"""The last launch: compute again what cannot be trusted, and add up the slices of k.
 
-Blocks take the next flagged job until none is left, and on most data there are none. A tile
-with few doubted patches has just those computed again; any other is done whole.
+Blocks take the next flagged job until none is left, and on most data there are none. A tile with
+few doubted patches has just those computed again; any other is done whole.
 """
 
 from labkit.kernels.edges import store_inside, store_mirrored
@@ -38,13 +38,14 @@ from labkit.language.names import (
 )
 
 MOST_PATCHES = 32  # enough for a whole row and a whole column
-
+# Words for one number in shared memory. Some linkers do not align the dynamic array that follows.
+PADDED = 16
 
 Flat = tuple[Matrix, Vector]  # the slices' products and C, with each matrix flattened
 
 
 @cuda.jit(device=True)
-def any_flagged(flags: Vector, count: int) -> bool:
+def any_flagged(flags: Vector, count: int) -> int:
     found, job = uint32(0), int64(cuda.threadIdx.x)
     while job < count and not found:
         found, job = flags[uint64(job)], job + THREADS
@@ -54,7 +55,7 @@ def any_flagged(flags: Vector, count: int) -> bool:
 @cuda.jit(device=True)
 def take_job(flags: Vector, count: int) -> int:
     """The next flagged job that no block has taken, or `count` or more if there is none."""
-    taken = cuda.shared.array(1, uint32)
+    taken = cuda.shared.array(PADDED, uint32)
     if cuda.threadIdx.x == 0:
         taken[0] = cuda.atomic.add(flags, count + TAKEN, 1)
         while taken[0] < count and not flags[taken[0]]:
@@ -83,7 +84,7 @@ def _repair_kernel(symmetric: bool) -> Kernel:
         (tiles, stages, _), thread = jobs, cuda.threadIdx.x
         edges = cuda.shared.array((THREADS, 2), float32, alignment=8)
         doubted = cuda.shared.array(THREADS, int32)
-        count = cuda.shared.array(1, int32)
+        count = cuda.shared.array(PADDED, int32)
         total = cuda.local.array((TILES, 4), float32, alignment=16)
         piece, tile_row, tile_col = job_at(tiles, job)
         edges[thread, 0], edges[thread, 1] = edge_facts(scales, piece, tile_row, tile_col)

@@ -69,6 +69,7 @@ SUITE = Suite(
         _problem(3001, 6007),
         _problem(20011, 1003),
         _problem(1900, 1100),
+        _problem(2**20, 64),
         _problem(200_000, 256),
     ],
     [

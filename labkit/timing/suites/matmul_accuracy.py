@@ -21,6 +21,7 @@ DATA = (
     "softmax rows",
     "Gaussian kernel",
     "one huge column",
+    "cancelling halves",
 )
 
 
@@ -42,6 +43,12 @@ def inputs(source: Source, m: int, k: int, n: int, data: str) -> tuple[Matrix, .
         a = np.exp(-(((rows[:, None] - cols) / 200) ** 2))
     elif data == "one huge column":  # it meets zeros, and beside it float16 loses all the rest
         a[:, 0], b[0] = 1e30, 0
+    elif data == "cancelling halves":  # the slowest: packed twice, multiplied, and all repaired
+        half, tiny = k // 2, k // 8
+        a[:, :tiny] *= 1e-12
+        b[:tiny] *= 1e-12
+        a[1:, half:], b[half:] = a[1:, :half], -b[:half]
+        a[0] *= 1e4  # one row does not cancel, so that the norm-wise error has a meaning
     return a, b, source.output(m, n)
 
 

@@ -164,7 +164,7 @@ def contenders(own: str) -> Iterator[Contender]:
         "prepare": lambda operation, *arrays: arrays,
     }
     yield Contender(own, f"lk.{own}", OPERATIONS[own].labkit, **options)
-    library = partial(rival, tolerance=math.inf, **options)
+    library: Callable[..., Contender] = partial(rival, tolerance=math.inf, **options)
     for label, way in OPERATIONS[own].ways.items():
         yield library(f"CuPy {label}", f"CuPy {label}", way)
         yield library(f"PyTorch {label}", f"PyTorch {label}", way, prepare=_as_tensors)
