@@ -41,7 +41,7 @@ def gemm(a: Matrix, b: Matrix, c: Matrix, add: bool = False) -> None:
     elif max(m, k, n) > _LONGEST:
         _in_halves(a, b, c, add)
     elif pitch:
-        gemm(a if a_pitch else a.copy("F"), b if b_pitch else b.copy(), c, add)
+        gemm(a if a_pitch else a.T.copy().T, b if b_pitch else b.copy(), c, add)
     elif _pitch(n, m, c.strides[::-1], dtype.itemsize):
         gemm(b.T, a.T, c.T, add)
     else:

@@ -111,7 +111,8 @@ def pack(operands: AnyLayout, words: Matrix, scales: Scales, jobs: Jobs, team: i
             if attempt == 0 and span < steps:
                 peak = team_total(cells[1], peak, team, False)
             attempt = int32(attempt + 1)
-        losses = team_total(cells[2], losses, team, True)
+        if cuda.syncthreads_or(losses):
+            losses = team_total(cells[2], losses, team, True)
         if warp & team - 1 == 0 and lane < ROWS:
             store2(facts, (piece, top + own_row, 0), facts_for(exponent, peak, losses))
         top += cuda.gridDim.x * height
