@@ -5,22 +5,28 @@
 It rewrites `data/cubins.zip`. A test fails if a kernel has changed since.
 """
 
+from itertools import product
+
 import labkit as lk
 from labkit.cards import H100
 from labkit.devices.recorder import Recorder
 from labkit.gpu.arguments import flatten, numba_type
 from labkit.gpu.cubins import Request, ship
+from labkit.kernels.gram.doubles import BAND, MOST_COLUMNS
 from labkit.language.phantoms import Phantom
 from labkit.launching import using
+from labkit.linalg.flat_gram import by_doubles
 
 
 def requests() -> list[Request]:
-    """Each main loop, for matmul and for gram, with the kernels that run before and after it."""
+    """Each main loop of matmul and of gram, with the kernels that run before and after it."""
     with using(Recorder(H100)) as recorder:
         for shape in (4096, 4096), (65536, 256):
             a = Phantom(shape)
             lk.matmul(a.T, a)
             lk.gram(a)
+        for n, dtype, order in product(range(BAND, MOST_COLUMNS + 1, BAND), "fd", "CF"):
+            by_doubles(Phantom((65536, n), dtype).copy(order), Phantom((n, n), dtype))
     launches = {(kernel, flatten(args, [])) for kernel, _, args in recorder.launches}
     return [(kernel, [*map(numba_type, kinds)], H100.capability) for kernel, kinds in launches]
 

@@ -10,12 +10,14 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
+from statistics import median
 
 from labkit.cards import H100, H200, Card
 from labkit.recorded import timings_dir
 from labkit.timing.recordings import read_recording
 from labkit.timing.results import Recording, TrialResult
 from labkit.timing.suites.matmul_accuracy import DATA, WORST
+from labkit.timing.suites.random_calls import OPERATIONS as RANDOM_OPERATIONS
 from labkit.timing.suites.row_dots import GIGABYTE
 
 ROOT = Path(__file__).parents[1]
@@ -38,7 +40,7 @@ OPERATIONS = [
     ),
     *(
         (f"`gram` {shape}", "gram", shape, "labkit", "cublas")
-        for shape in ("2²²×16", "2²²×32", "2²²×64", "200,000×256")
+        for shape in ("2²²×16", "2²²×32", "2²⁰×64", "200,000×256")
     ),
     *(
         (f"`row_dots` {shape}", "row_dots", shape, "labkit", "multiply_sum")
@@ -70,14 +72,6 @@ def by_card(suite: str) -> dict[str, Recording]:
     return {one.device: one for one in map(read_recording, timings_dir().glob(f"*/{suite}.json"))}
 
 
-def on_h200(suite: str, problems: Iterable[str], contender: str, rival: str = "") -> str:
-    """The least speed-up, if the H200 has all those times."""
-    try:
-        return f"{min(speed_up(suite, at, contender, rival, H200) for at in problems):.2f}×"
-    except KeyError:
-        return "not recorded"
-
-
 def result(suite: str, problem: str, contender: str, card: Card = H100) -> TrialResult:
     return recorded(suite, card).times(problem)[contender]
 
@@ -86,20 +80,15 @@ def speed_up(
     suite: str, problem: str, contender: str = "labkit", rival: str = "", card: Card = H100
 ) -> float:
     """Against the rival or, if none is named, the fastest library call timed by the same clock."""
-    recording = recorded(suite, card)
-    times = recording.times(problem)
-    ours = times[contender]
-    clock = recording.entrant(contender).clock
-    best = times[rival] if rival else recording.best_library(problem, clock)
-    assert best
-    return best.median / ours.median
+    if not rival:
+        return recorded(suite, card).speed_ups(contender)[problem]
+    return result(suite, problem, rival, card).median / result(suite, problem, contender, card).median
 
 
 def least_speed_up(suite: str, contender: str = "labkit") -> str:
     """On each card, over all the suite's problems."""
-    labels = [problem.label for problem in recorded(suite).problems]
-    least = min(speed_up(suite, at, contender) for at in labels)
-    return f"{least:.2f}× (H200: {on_h200(suite, labels, contender)})"
+    least = (min(recorded(suite, card).speed_ups(contender).values()) for card in (H100, H200))
+    return "{:.2f}× (H200: {:.2f}×)".format(*least)
 
 
 def microseconds(seconds: float) -> str:
@@ -130,11 +119,20 @@ def operations() -> str:
             recorded(suite).entrant(rival).label,
             microseconds(result(suite, at, rival).median),
             f"{speed_up(suite, at, ours, rival):.2f}×",
-            on_h200(suite, [at], ours, rival),
+            f"{speed_up(suite, at, ours, rival, H200):.2f}×",
         ]
         for name, suite, at, ours, rival in OPERATIONS
     ]
     return table(["Call", "µs", "Library call", "µs", "Speed-up", "On an H200"], rows, (0, 2))
+
+
+def random_calls() -> str:
+    rows = []
+    for name in RANDOM_OPERATIONS:
+        found = [recorded("random_calls", card).speed_ups(name).values() for card in (H100, H200)]
+        figures = (f"{pick(ratios):.2f}×" for ratios in found for pick in (median, min))
+        rows.append([f"`{name}`".replace(", one query`", "`, one query"), str(len(found[0])), *figures])
+    return table(["Operation", "Calls", "Median", "Worst", "Median on an H200", "Worst"], rows)
 
 
 def ladder() -> str:
@@ -207,6 +205,7 @@ FIGURES: dict[str, Callable[[], str]] = {
     "copy": lambda: f"{copy_rate() / 1e9:,.0f} GB/s (H200: {copy_rate(H200) / 1e9:,.0f})",
     "operations": operations,
     "least row_dots": least_row_dots_rate,
+    "random calls": random_calls,
     "ladder": ladder,
     "accuracy": accuracy,
     "three products": lambda: microseconds(

@@ -48,7 +48,7 @@ def test_an_edited_kernel_or_another_card_is_compiled(monkeypatch):
 
 
 def test_the_main_loops_sums_stay_in_registers():
-    for request in (one for one in requests() if one[0].name != "repair"):
+    for request in (one for one in requests() if one[0].name.endswith("_product")):
         compiled = cubins.shipped(*request)
         assert compiled.stack_bytes <= 8, request[0].name  # one value, outside the main loop
 

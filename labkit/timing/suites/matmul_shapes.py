@@ -1,5 +1,6 @@
 """`lk.matmul` beside the library on awkward shapes, by the GPU's clock and by the wall clock."""
 
+from labkit.linalg.matmul import matmul
 from labkit.timing.suite import Contender, Suite
 from labkit.timing.suites._products import inputs, product, public_call, reference, sgemm
 
@@ -19,11 +20,8 @@ SUITE = Suite(
     [
         public_call(),
         sgemm(),
-        public_call(
-            "labkit_wall",
-            "lk.matmul, wall clock",
-            clock="wall",
-            prepare=lambda a, b, c: (a, b, None),
+        Contender(
+            "labkit_wall", "lk.matmul, wall clock", lambda a, b, c: matmul(a, b), clock="wall"
         ),
         Contender(
             "cupy_wall", "a @ b, wall clock", lambda a, b, c: a @ b, library=True, clock="wall"
