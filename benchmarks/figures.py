@@ -72,6 +72,14 @@ def by_card(suite: str) -> dict[str, Recording]:
     return {one.device: one for one in map(read_recording, timings_dir().glob(f"*/{suite}.json"))}
 
 
+def on_h200(suite: str, problems: Iterable[str], contender: str, rival: str = "") -> str:
+    """The least speed-up, if the H200 has all those times."""
+    try:
+        return f"{min(speed_up(suite, at, contender, rival, H200) for at in problems):.2f}×"
+    except KeyError:
+        return "not recorded"
+
+
 def result(suite: str, problem: str, contender: str, card: Card = H100) -> TrialResult:
     return recorded(suite, card).times(problem)[contender]
 
@@ -82,13 +90,15 @@ def speed_up(
     """Against the rival or, if none is named, the fastest library call timed by the same clock."""
     if not rival:
         return recorded(suite, card).speed_ups(contender)[problem]
-    return result(suite, problem, rival, card).median / result(suite, problem, contender, card).median
+    return (
+        result(suite, problem, rival, card).median / result(suite, problem, contender, card).median
+    )
 
 
 def least_speed_up(suite: str, contender: str = "labkit") -> str:
     """On each card, over all the suite's problems."""
-    least = (min(recorded(suite, card).speed_ups(contender).values()) for card in (H100, H200))
-    return "{:.2f}× (H200: {:.2f}×)".format(*least)
+    found = recorded(suite).speed_ups(contender)
+    return f"{min(found.values()):.2f}× (H200: {on_h200(suite, found, contender)})"
 
 
 def microseconds(seconds: float) -> str:
@@ -119,7 +129,7 @@ def operations() -> str:
             recorded(suite).entrant(rival).label,
             microseconds(result(suite, at, rival).median),
             f"{speed_up(suite, at, ours, rival):.2f}×",
-            f"{speed_up(suite, at, ours, rival, H200):.2f}×",
+            on_h200(suite, [at], ours, rival),
         ]
         for name, suite, at, ours, rival in OPERATIONS
     ]
@@ -129,10 +139,11 @@ def operations() -> str:
 def random_calls() -> str:
     rows = []
     for name in RANDOM_OPERATIONS:
-        found = [recorded("random_calls", card).speed_ups(name).values() for card in (H100, H200)]
-        figures = (f"{pick(ratios):.2f}×" for ratios in found for pick in (median, min))
-        rows.append([f"`{name}`".replace(", one query`", "`, one query"), str(len(found[0])), *figures])
-    return table(["Operation", "Calls", "Median", "Worst", "Median on an H200", "Worst"], rows)
+        found = recorded("random_calls").speed_ups(name)
+        figures = (f"{pick(found.values()):.2f}×" for pick in (median, min))
+        label = "`{}`{}{}".format(*name.partition(","))
+        rows.append([label, str(len(found)), *figures, on_h200("random_calls", found, name)])
+    return table(["Operation", "Calls", "Median", "Worst", "Worst on an H200"], rows)
 
 
 def ladder() -> str:

@@ -136,10 +136,11 @@ def _ask_driver() -> Setup:
 def _try_cupy(setup: Setup) -> Setup:
     try:
         import cupy
+        from cupy import __version__  # a folder that is merely named cupy has none
     except ImportError as error:
         version = "" if error.name == "cupy" else "broken"
         return setup._replace(cupy=version, cupy_error=" ".join(str(error).split()))
-    setup = setup._replace(cupy=cupy.__version__, cupy_error="it sees no card")
+    setup = setup._replace(cupy=__version__, cupy_error="it sees no card")
     try:
         if not cupy.cuda.runtime.getDeviceCount():
             return setup

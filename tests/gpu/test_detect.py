@@ -1,12 +1,12 @@
 import sys
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 
 import pytest
 
 from labkit.cli import main
 from labkit.gpu import detect, doctor, survey
 from labkit.gpu.services import COLAB, KAGGLE, current_service
-from labkit.gpu.survey import Setup
+from labkit.gpu.survey import Setup, _try_cupy
 from labkit.language.errors import DeviceError
 
 LAPTOP = Setup(numba_cuda="0.30.4", cuda_bindings="13.0", numpy="2.4.6", cupy_error="absent")
@@ -132,3 +132,8 @@ def test_numba_s_simulator_is_named_as_what_keeps_a_card_unused(pretend, caplog,
     monkeypatch.setattr(detect, "is_simulated", lambda: True)
     assert not detect.has_gpu()
     assert "unset NUMBA_ENABLE_CUDASIM" in caplog.text
+
+
+def test_a_folder_named_cupy_is_not_taken_for_cupy(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", ModuleType("cupy"))
+    assert _try_cupy(Setup()).cupy == ""

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.prediction.launches import FAMILIES, FIT, GROUPS, HELD_OUT, LADDER, LAUNCHES
+from tests.prediction.launches import FAMILIES, FIT, GROUPS, HELD_OUT, LAUNCHES
 from tests.prediction.launches.launch import blank, uniform
 from tests.prediction.recordings import FOLDER, nsight_counters, rows_of
 from tests.tracer import c_traffic_cases
@@ -55,11 +55,7 @@ def test_a_fingerprint_follows_the_launch_and_its_data():
 
 @pytest.mark.parametrize("path", RECORDINGS, ids=lambda path: path.stem)
 def test_a_cards_times_are_of_todays_launches(path):
-    """The H100 has them all. Another card may lack rungs of the ladder, but none is stale."""
-    rows = rows_of(path)
-    excused = set() if path.stem == "h100" else {rung.name for rung in LADDER} - rows.keys()
-    wanted = {name: launch for name, launch in LAUNCHES.items() if name not in excused}
-    assert recorded_fingerprints(rows) == fingerprints(wanted), (
+    assert recorded_fingerprints(rows_of(path)) == fingerprints(LAUNCHES), (
         f"On that card, run `python -m benchmarks.launches tests/prediction/recorded/{path.name}`"
     )
 
