@@ -17,7 +17,8 @@ HOPPER = (9, 0)
 SGEMM_TIME = 12.0  # to start
 SGEMM_MULTIPLIES, SGEMM_ELEMENTS = 166e3, 10e3  # for each microsecond and SM
 MOVED_ELEMENTS = 5100  # read or written, for each microsecond and SM
-START_TIME, PACKING_TIME, TILE_TIME, SUM_TIME = 6.5, 7.0, 5.8, 3.5
+START_TIME, PACKING_TIME, SUM_TIME = 7.5, 7.0, 3.5
+TILE_TIME, AWKWARD_TILE_TIME = 4.2, 6.5  # the second if its stores are mirrored, or split sectors
 PACKED_STAGE_TIME, FUSED_STAGE_TIME = 0.47, 1.6
 MARGIN = 1.2  # for the model's errors, and for data that must be packed twice
 HOST_TIME = 32.0  # to queue the launches; no call can be shorter
@@ -75,14 +76,15 @@ def slicing_for(shape: Shape, multiprocessors: int, is_fused: bool) -> Slicing:
     stages, rate = blocks_for(shape.k, DEPTH), MOVED_ELEMENTS * multiprocessors
     one_pass = shape.panels * TILE * shape.k / rate
     tiles = shape.tiles + (0 if is_fused else shape.tiles % 2)  # blocks work in pairs
+    tile_time = AWKWARD_TILE_TIME if is_fused or shape.symmetric or shape.n % 8 else TILE_TIME
     stage_time = FUSED_STAGE_TIME if is_fused else PACKED_STAGE_TIME
 
     def slicing(wanted: int) -> Slicing:
         length = blocks_for(stages, wanted)
         slices = blocks_for(stages, length)
-        time = blocks_for(tiles * slices, multiprocessors) * (TILE_TIME + stage_time * length)
+        time = blocks_for(tiles * slices, multiprocessors) * (tile_time + stage_time * length)
         if not is_fused:
-            time = PACKING_TIME + 2 * one_pass + max(time, TILE_TIME + one_pass)
+            time = PACKING_TIME + 2 * one_pass + max(time, tile_time + one_pass)
         if slices > 1:
             time += SUM_TIME + (slices + 1) * shape.m * shape.n / rate
         return Slicing(START_TIME + time, slices, length)

@@ -254,6 +254,7 @@ def test_only_hopper_splits_a_skinny_product_in_its_main_loop():
     ("capability", "shape", "wins"),
     [
         ((9, 0), (4096, 4096, 4096), True),
+        ((9, 0), (12000, 70, 12000), True),
         ((9, 0), (512, 512, 512), False),
         ((9, 0), (8, 10**8, 8), False),
         ((8, 0), (4096, 4096, 4096), True),

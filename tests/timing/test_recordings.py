@@ -124,8 +124,7 @@ def test_every_shipped_recording_is_of_todays_launches(path):
     assert path == path_of(recording, timings_dir())
     advice = "run `labkit bench --record --stale`"
     assert recordings_of(recording.suite)[recording.device].results == recording.results, advice
-    # The lessons are written about the H100, so it must have every trial. Others may lack some.
-    assert recording.device != H100.name or is_recorded(recording.suite, recording.device), advice
+    assert is_recorded(recording.suite, recording.device), advice
     assert UNCHECKED not in {one.launches for one in recording.results}
 
 

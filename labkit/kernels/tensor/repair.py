@@ -32,9 +32,7 @@ from labkit.language.names import (
     cuda,
     float32,
     int32,
-    int64,
     uint32,
-    uint64,
 )
 
 MOST_PATCHES = 32  # enough for a whole row and a whole column
@@ -45,10 +43,10 @@ Flat = tuple[Matrix, Vector]  # the slices' products and C, with each matrix fla
 
 
 @cuda.jit(device=True)
-def any_flagged(flags: Vector, count: int) -> int:
-    found, job = uint32(0), int64(cuda.threadIdx.x)
-    while job < count and not found:
-        found, job = flags[uint64(job)], job + THREADS
+def any_flagged(flags: Vector) -> int:
+    found, job = uint32(0), uint32(cuda.threadIdx.x)
+    while uint32(job + COUNTS) < uint32(flags.size) and not found:
+        found, job = flags[job], uint32(job + THREADS)
     return cuda.syncthreads_or(int32(found))
 
 
@@ -114,8 +112,11 @@ def _repair_kernel(symmetric: bool) -> Kernel:
     def repair(operands: AnyLayout, scales: Scales, jobs: Jobs, parts: Array, flat: Flat) -> None:
         await_earlier_launches()
         flags, is_sliced = jobs[2], parts.shape[0] > 1
-        count = flags.size - COUNTS
-        if any_flagged(flags, count):
+        has_work = any_flagged(flags)
+        if not (has_work or is_sliced):
+            return
+        if has_work:
+            count = flags.size - COUNTS
             job = take_job(flags, count)
             while job < count:
                 repair_job(operands, scales, jobs, parts, job)
