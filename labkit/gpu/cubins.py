@@ -20,7 +20,7 @@ from labkit.gpu.compiler import Capability, Compiled, compile_kernel
 from labkit.gpu.identity import identity_of
 from labkit.language.c_kernel import CKernel, Code
 from labkit.language.definition import Definition
-from labkit.language.fingerprint import digest_of, fingerprint, fingerprint_syntax
+from labkit.language.fingerprint import digest_of, fingerprint_syntax
 from labkit.resources import data_dir
 
 SHIPPED = data_dir() / "cubins.zip"
@@ -37,8 +37,7 @@ def cached_compile(definition: Code, types: Sequence[Any], card: Capability) -> 
     if compiled := shipped(definition, types, card):
         return compiled
 
-    key = repr((fingerprint(definition), [str(kind) for kind in types], card, _toolchain()))
-    path = user_cache_path("labkit") / hashlib.sha256(key.encode()).hexdigest()
+    path = user_cache_path("labkit") / f"{_name(definition, types, card)}-{_toolchain()}"
     with suppress(OSError):
         stored = path.read_bytes()
         if hashlib.sha256(stored[32:]).digest() == stored[:32]:
@@ -54,7 +53,7 @@ def cached_compile(definition: Code, types: Sequence[Any], card: Capability) -> 
 def shipped(definition: Definition, types: Sequence[Any], card: Capability) -> Compiled | None:
     """The cubin that was built from just this source, if there is one."""
     with suppress(OSError, KeyError), ZipFile(SHIPPED) as archive:
-        name = _shipped_name(definition, types, card)
+        name = _name(definition, types, card)
         facts = json.loads(archive.read(f"{name}.json"))
         return Compiled(cubin=archive.read(f"{name}.cubin"), **facts)
     return None
@@ -62,7 +61,7 @@ def shipped(definition: Definition, types: Sequence[Any], card: Capability) -> C
 
 def ship(requests: Iterable[Request]) -> None:
     """Replace the shipped cubins with these."""
-    compiled = {_shipped_name(*request): compile_kernel(*request) for request in requests}
+    compiled = {_name(*request): compile_kernel(*request) for request in requests}
     with ZipFile(SHIPPED, "w") as archive:
         for name, one in sorted(compiled.items()):
             facts = {key: value for key, value in vars(one).items() if key != "cubin"}
@@ -70,7 +69,7 @@ def ship(requests: Iterable[Request]) -> None:
             archive.writestr(ZipInfo(f"{name}.cubin"), one.cubin, ZIP_LZMA)
 
 
-def _shipped_name(definition: Definition, types: Sequence[Any], card: Capability) -> str:
+def _name(definition: Definition, types: Sequence[Any], card: Capability) -> str:
     """Any driver of one major version of CUDA loads a cubin, whichever compiler made it."""
     from cuda.bindings import nvjitlink
 
@@ -85,16 +84,18 @@ def _compiling_code() -> list[str]:
 
 
 @cache
-def _toolchain() -> tuple[Any, ...]:
+def _toolchain() -> str:
+    """What else could change a cubin that is made here."""
     from cuda.bindings import nvjitlink
 
     sources = sorted(
         path for floor in ("gpu", "language") for path in (_PACKAGE / floor).rglob("*.py")
     )
-    return (
+    parts = (
         hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest(),
         version("numba"),
         version("numba-cuda"),
         nvjitlink.version(),
         sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_")),
     )
+    return digest_of(parts)

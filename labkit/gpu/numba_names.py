@@ -13,6 +13,7 @@ from numba import cuda
 from numba.cuda.decorators import jit  # `labkit run` replaces `cuda.jit`, but not this
 
 from labkit.language import cuda as our_cuda
+from labkit.language.buffers import AnyLayout
 from labkit.language.definition import Definition
 from labkit.language.dispatcher import Dispatcher
 from labkit.language.source import BYTECODE
@@ -56,7 +57,12 @@ def type_in_kernels(value: Any) -> Any:
 
 def type_of(argument: Any) -> Any:
     """Numba's type of a kernel's argument. A type stands for itself."""
-    return numba_type_for(argument) if is_type(argument) else numba.typeof(argument)
+    if is_type(argument):
+        return numba_type_for(argument)
+    if isinstance(argument, AnyLayout):
+        arrays = [type_of(array).copy(layout="A") for array in argument]
+        return numba.types.BaseTuple.from_types(arrays, AnyLayout)
+    return numba.typeof(argument)
 
 
 def function_of(definition: Definition, lineinfo: bool = False) -> FunctionType:

@@ -15,11 +15,9 @@ from numpy import generic
 
 from labkit.gpu.arguments import ADDRESS_AT, values_of
 from labkit.gpu.launcher import load
-from labkit.language.buffers import ALIGNMENT
+from labkit.language.buffers import ALIGNMENT, leaves_of
 from labkit.language.config import LaunchConfig, blocks_for
 from labkit.language.definition import Definition
-
-Leaf = tuple[Any, int | None]  # a value in a launch's arguments, and the operand that it comes from
 
 
 class PreparedLaunches:
@@ -35,11 +33,15 @@ class PreparedLaunches:
         self._launches: list[tuple[Any, LaunchConfig, Any]] = []
 
     def add(
-        self, kernel: Definition, config: LaunchConfig, args: Sequence[Any], leaves: Sequence[Leaf]
+        self,
+        kernel: Definition,
+        config: LaunchConfig,
+        args: Sequence[Any],
+        origins: Sequence[int | None],
     ) -> None:
-        """Append a launch that has just been made. `leaves` is `args` with tuples flattened."""
+        """Append a launch that has just been made. `origins` has each leaf's operand, or None."""
         places = []
-        for leaf, operand in leaves:
+        for leaf, operand in zip(leaves_of(args), origins, strict=True):
             for at, value in enumerate(values_of(leaf)):
                 if operand is not None and isinstance(leaf, generic):
                     places.append(2 * operand + at)

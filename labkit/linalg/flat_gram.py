@@ -54,7 +54,7 @@ def by_doubles(plan: Plan, a: ArrayView, c: ArrayView) -> None:
     turns = 2 if a.dtype.itemsize == 4 and (n <= 3 * doubles.BAND or a.is_by_column) else 1
     blocks = min(max(1, blocks_for(rows, turns * doubles.ROWS)), plan.device.multiprocessors)
     partials = partials_for(plan, c.flat(), blocks)
-    squares = partials._replace(shape=(blocks, n, n), strides=(partials.strides[0], *c.strides))
+    squares = partials.reshaped(blocks, n, n)
     plan.launch(doubles.double_gram(bands, turns), blocks, doubles.THREADS, a, squares)
     add_up(plan, partials, c.flat())
 

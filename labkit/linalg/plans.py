@@ -11,16 +11,17 @@ arrays, only their `ArrayView`s, and what it decides is kept:
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache, wraps
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial, wraps
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from labkit.cards import Card
 from labkit.devices.base import Device
 from labkit.language.addresses import packed_strides
-from labkit.language.buffers import is_cupy
+from labkit.language.buffers import is_cupy, leaves_of, replace_leaves
 from labkit.language.config import parse_config
 from labkit.language.definition import definition_of
 from labkit.language.names import Kernel
@@ -35,7 +36,8 @@ if TYPE_CHECKING:
 KEPT_PLANS = 512  # for each planner
 
 
-class ArrayView(NamedTuple):
+@dataclass(frozen=True)
+class ArrayView:
     """A way to look at an operand, starting from its first element. A number has the shape ()."""
 
     operand: int  # its position among the planner's operands, or after them for scratch
@@ -49,7 +51,7 @@ class ArrayView(NamedTuple):
 
     @property
     def T(self) -> "ArrayView":
-        return self._replace(shape=self.shape[::-1], strides=self.strides[::-1])
+        return replace(self, shape=self.shape[::-1], strides=self.strides[::-1])
 
     @property
     def is_by_column(self) -> bool:
@@ -68,11 +70,14 @@ class ArrayView(NamedTuple):
 
     def as_row(self) -> "ArrayView":
         """With a new first axis of length 1."""
-        return self._replace(shape=(1, *self.shape), strides=(0, *self.strides))
+        return replace(self, shape=(1, *self.shape), strides=(0, *self.strides))
+
+    def reshaped(self, *shape: int) -> "ArrayView":
+        """With another shape of the same size. It must be packed."""
+        return replace(self, shape=shape, strides=packed_strides(shape, self.dtype))
 
     def flat(self) -> "ArrayView":
-        """As a vector. It must be packed."""
-        return self._replace(shape=(self.size,), strides=(self.dtype.itemsize,))
+        return self.reshaped(self.size)
 
 
 class Plan:
@@ -101,7 +106,7 @@ class Plan:
         out = operands[-1]
         arrays = [*operands, *(empty(out, view.shape, view.dtype) for view in self._scratch)]
         for kernel, config, args in self._launches:
-            launch(kernel)[config](*_bind(args, arrays))
+            launch(kernel)[config](*replace_leaves(args, partial(_bind, arrays)))
         if not any(isinstance(operand, np.ndarray) for operand in operands):
             self._prepared = self._prepare(arrays)
 
@@ -110,10 +115,9 @@ class Plan:
         if not (prepared := self.device.prepare(self._operands, sizes)):
             return None
         for kernel, config, args in self._launches:
-            leaves = [
-                (_bind(leaf, arrays), getattr(leaf, "operand", None)) for leaf in _leaves(args)
-            ]
-            prepared.add(definition_of(kernel), parse_config(config), _bind(args, arrays), leaves)
+            bound = replace_leaves(args, partial(_bind, arrays))
+            origins = [getattr(leaf, "operand", None) for leaf in leaves_of(args)]
+            prepared.add(definition_of(kernel), parse_config(config), bound, origins)
         return prepared
 
 
@@ -141,12 +145,10 @@ def power_of_two(least: int) -> int:
     return 1 << max(least - 1, 0).bit_length()
 
 
-def _bind(arg: Any, arrays: Sequence[Any]) -> Any:
-    """The argument with each view replaced by the array or number that it stands for."""
-    if not isinstance(arg, tuple):
-        return arg
+def _bind(arrays: Sequence[Any], arg: Any) -> Any:
+    """The array or number that a view stands for. A constant stays as it is."""
     if not isinstance(arg, ArrayView):
-        return getattr(arg, "_make", tuple)(_bind(part, arrays) for part in arg)
+        return arg
     operand = arrays[arg.operand]
     if is_cupy(operand):
         return type(operand)(arg.shape, arg.dtype, operand.data, arg.strides)
@@ -155,8 +157,3 @@ def _bind(arg: Any, arrays: Sequence[Any]) -> Any:
     if isinstance(operand, np.ndarray):
         return np.lib.stride_tricks.as_strided(operand, arg.shape, arg.strides)
     return operand
-
-
-def _leaves(args: tuple[Any, ...]) -> Iterator[Any]:
-    for arg in args:
-        yield from _leaves(arg) if isinstance(arg, tuple) and type(arg) is not ArrayView else [arg]

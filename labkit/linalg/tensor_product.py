@@ -10,7 +10,6 @@ from labkit.cards import Card
 from labkit.kernels.tensor import doubles, fused, pack, pipelined, split, warpgroup
 from labkit.kernels.tensor.layout import COUNTS, DEPTH, STAGE_WORDS, THREADS, TILE, Jobs, Scales
 from labkit.kernels.tensor.repair import repair_gram, repair_matmul
-from labkit.language.addresses import packed_strides
 from labkit.language.buffers import AnyLayout
 from labkit.language.config import blocks_for
 from labkit.language.definition import Definition, definition_of
@@ -87,10 +86,8 @@ def _product(multiply: Definition, loop: MainLoop, symmetric: bool) -> Callable[
             blocks = 2 * min(count * blocks_for(tiles, 2), max(1, multiprocessors // 2))
         plan.launch(multiply, blocks, THREADS, source, *work, shared_bytes=loop.shared_bytes)
 
-        table = count, c.size
-        flat_parts = parts._replace(shape=table, strides=packed_strides(table, c.dtype))
         blocks = multiprocessors if count > 1 else min(tiles, multiprocessors)
-        args = operands, *work, (flat_parts, c.flat())
+        args = operands, *work, (parts.reshaped(count, c.size), c.flat())
         plan.launch(REPAIRS[symmetric], blocks, THREADS, *args, shared_bytes=doubles.SHARED_BYTES)
 
     return product

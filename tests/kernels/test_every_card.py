@@ -9,10 +9,8 @@ import scipy.sparse
 import labkit as lk
 from labkit.cards import LIMITS, Card
 from labkit.devices.recorder import Recorder
-from labkit.gpu.arguments import flatten, numba_type
 from labkit.gpu.compiler import compile_kernel, has_compiler
-from labkit.language.buffers import replace_leaves
-from labkit.language.phantoms import Phantom
+from labkit.gpu.numba_names import type_of
 from labkit.launching import using
 from labkit.linalg import (
     axpby_ladder,
@@ -95,20 +93,13 @@ def run_products(capability):
             tensor_product.tensor_gram(loop, ones(9000, 4), square)
 
 
-def types_on_a_gpu(args):
-    def phantom(x):
-        return Phantom(x.shape, x.dtype, strides=x.strides) if isinstance(x, np.ndarray) else x
-
-    return tuple(map(numba_type, flatten(replace_leaves(args, phantom), [])))
-
-
 @contextmanager
 def compiling_for(capability):
     """Runs nothing, and afterwards compiles each launch that was made."""
     with using(Recorder(Card("", capability, 2, 0))) as recorder:
         yield
     launches = {
-        (definition, types_on_a_gpu(args)): config.shared_bytes
+        (definition, tuple(map(type_of, args))): config.shared_bytes
         for definition, config, args in recorder.launches
     }
     assert launches
