@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from labkit.devices.foreign import takes_any_array
 from labkit.kernels.axpby import crossed, strided
 from labkit.language.buffers import address_of, is_array
 from labkit.language.config import blocks_for
@@ -20,12 +19,13 @@ from labkit.linalg.operands import (
     execute,
 )
 from labkit.linalg.plans import ArrayView, Plan, planned
+from labkit.linalg.repeats import operation
 
 BYTES = 16  # that a thread loads from each array, if they are LARGE; else it takes one element
 LARGE = 2**18  # elements; below this, a short kernel starts sooner
 
 
-@takes_any_array
+@operation(inputs=3)
 def axpby(alpha: Scalar, x: Array, beta: Scalar, y: Array) -> Array:
     """y = alpha x + beta y, for real or complex arrays of one shape. Returns y.
 

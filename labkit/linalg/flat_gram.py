@@ -1,13 +1,10 @@
 """AᵀA where C is small, so that its elements are the rows of one table of sums."""
 
-from collections.abc import Callable
-
 from labkit.kernels.gram import doubles
 from labkit.kernels.gram.small import column_product
 from labkit.kernels.gram.tall import Chunking, tall_gram
 from labkit.language.config import blocks_for
-from labkit.language.names import Matrix
-from labkit.linalg.operands import empty
+from labkit.linalg.operands import into_any_layout
 from labkit.linalg.plans import ArrayView, Plan, planned
 from labkit.linalg.row_sums import add_up, partials_for, sum_terms
 
@@ -15,17 +12,7 @@ MOST_COLUMNS = 128  # for `by_chunks`
 CHUNK_BYTES = 18 * 1024
 
 
-def _into_any_layout(into_packed: Callable[..., None]) -> Callable[[Matrix, Matrix], None]:
-    def run(a: Matrix, c: Matrix) -> None:
-        packed = c if c.flags.c_contiguous else empty(c, c.shape)
-        into_packed(a, packed)
-        if packed is not c:
-            c[...] = packed
-
-    return run
-
-
-@_into_any_layout
+@into_any_layout
 @planned
 def by_dots(plan: Plan, a: ArrayView, c: ArrayView) -> None:
     """A dot product for each element of C."""
@@ -33,7 +20,7 @@ def by_dots(plan: Plan, a: ArrayView, c: ArrayView) -> None:
     sum_terms(plan, column_product, (a,), a.shape[0], by_column, c.flat())
 
 
-@_into_any_layout
+@into_any_layout
 @planned
 def by_chunks(plan: Plan, a: ArrayView, c: ArrayView) -> None:
     """Blocks share out the rows of a tall A, and their sums are added in a fixed order."""
@@ -45,7 +32,7 @@ def by_chunks(plan: Plan, a: ArrayView, c: ArrayView) -> None:
     add_up(plan, partials, c.flat())
 
 
-@_into_any_layout
+@into_any_layout
 @planned
 def by_doubles(plan: Plan, a: ArrayView, c: ArrayView) -> None:
     """As `by_chunks`, on the tensor cores in float64."""

@@ -89,6 +89,14 @@ def check_writable(name: str, target: Array, **inputs: Array) -> None:
             )
 
 
+def in_separate_allocations(first: Array, second: Array) -> bool:
+    """A quick answer for the usual CuPy arrays. It cannot tell where borrowed memory begins."""
+    if not is_cupy(first):
+        return False
+    one, other = first.data.mem, second.data.mem
+    return one is not other and type(one) is type(other) and type(one).__name__ == "PooledMemory"
+
+
 def output_for(out: Array | None, shape: Shape, **inputs: Array) -> Array:
     """`out` if it can hold the result, or a new array like the inputs if it is None."""
     name, like = next(iter(inputs.items()))
@@ -112,6 +120,19 @@ def empty(like: Array, shape: Shape, dtype: Any = None) -> Array:
         if kind is np.ndarray:
             raise
         raise _out_of_memory(error) from None
+
+
+def into_any_layout(into_packed: Callable[..., None]) -> Callable[..., None]:
+    """Let a function whose last operand must be contiguous in C order write to any array."""
+
+    def run(*operands: Array) -> None:
+        if (out := operands[-1]).flags.c_contiguous:
+            into_packed(*operands)
+        else:
+            into_packed(*operands[:-1], packed := empty(out, out.shape))
+            out[...] = packed
+
+    return run
 
 
 def execute(compute: Callable[..., object], *operands: Any, multiplies: int = 0) -> Array:
@@ -180,17 +201,9 @@ def _repeats_elements(array: Array) -> bool:
 def _overlap(first: Array, second: Array) -> bool:
     if isinstance(first, np.ndarray):
         return np.shares_memory(first, second)
-    if not (first.size and second.size) or _in_separate_allocations(first, second):
+    if not (first.size and second.size) or in_separate_allocations(first, second):
         return False
     return np.shares_memory(_footprint(first), _footprint(second))
-
-
-def _in_separate_allocations(first: Array, second: Array) -> bool:
-    """A quick answer for the usual CuPy arrays. It cannot tell where borrowed memory begins."""
-    if not is_cupy(first):
-        return False
-    one, other = first.data.mem, second.data.mem
-    return one is not other and type(one) is type(other) and type(one).__name__ == "PooledMemory"
 
 
 def _footprint(array: Array) -> np.ndarray:

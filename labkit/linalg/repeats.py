@@ -1,31 +1,38 @@
 """Repeat an operation on GPU arrays of a familiar type, shape and layout, without deciding again.
 
 On small input, checking the operands and choosing a way take as long as the launch. All of that
-depends only on the operands' forms. So the first call with some forms is watched. If it came down
-to one *step*, a plan or a library call, on just its operands and a new result, then later calls
-make the result and take that step.
+depends only on the operands' forms, unless the output overlaps an input. So the first call with
+some forms is watched. If it came down to one *step*, a plan or a library call, on just its operands
+and its result, then later calls take that step.
 """
 
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from functools import wraps
-from operator import is_
-from typing import Any, ParamSpec
+from typing import Any, NamedTuple, ParamSpec
 
 import numpy as np
 
 from labkit.devices.foreign import takes_any_array
 from labkit.language.names import Array
 from labkit.launching import current_device
+from labkit.linalg.operands import in_separate_allocations
 
 Parameters = ParamSpec("Parameters")
 Operation = Callable[Parameters, Array]
 Step = Callable[..., object]  # of the operands, and then the result
-Shortcut = tuple[Step, tuple[int, ...], np.dtype] | tuple[()]
+Forms = tuple[Any, ...]
 
 MOST_FORMS = 512  # for each operation
+NUMBERS = {int, float, complex}  # a step takes one of these in the result's type
 
 _steps: ContextVar[list[tuple[Step, Sequence[Any]]] | None] = ContextVar("steps", default=None)
+
+
+class Shortcut(NamedTuple):
+    step: Step
+    shape: tuple[int, ...]  # of the result
+    dtype: np.dtype
 
 
 def note_step(step: Step, operands: Sequence[Any]) -> None:
@@ -35,31 +42,37 @@ def note_step(step: Step, operands: Sequence[Any]) -> None:
 
 
 def operation(inputs: int) -> Callable[[Operation[Parameters]], Operation[Parameters]]:
-    """For an operation that makes a new result when it is given this many arrays and no more."""
+    """For an operation that takes this many inputs. An array after them is its output."""
 
     def decorate(function: Operation[Parameters]) -> Operation[Parameters]:
         in_full: Callable[..., Array] = takes_any_array(function)
-        shortcuts: dict[tuple[Any, ...], Shortcut] = {}
+        shortcuts: dict[Forms, Shortcut | None] = {}
 
         @wraps(function)
         def run(*args: Any, **named: Any) -> Array:
-            if named or len(args) != inputs:
-                return in_full(*args, **named)
-            device = current_device()
+            given, device = (*args, *named.values()) if named else args, current_device()
             try:
-                forms = device, device.card, *[(type(x), x.dtype, x.shape, x.strides) for x in args]
-                shortcut = shortcuts.get(forms)
-                if shortcut:
+                each = [
+                    type(x) if type(x) in NUMBERS else (type(x), x.dtype, x.shape, x.strides)
+                    for x in given
+                ]
+                forms = device, device.card, *each, *named
+                if shortcut := shortcuts.get(forms):
                     step, shape, dtype = shortcut
-                    step(*args, result := type(args[0])(shape, dtype))
-                    return result
+                    if len(given) == inputs:
+                        step(*given, result := type(given[0])(shape, dtype))
+                        return result
+                    if operands := _unless_they_may_overlap(given):
+                        step(*operands)
+                        return given[-1]
+                is_new = forms not in shortcuts and inputs <= len(args) <= len(given) <= inputs + 1
             except (AttributeError, MemoryError, TypeError):  # the full call says what is wrong
-                shortcut = ()
-            if shortcut is not None:
-                return in_full(*args)
+                is_new = False
+            if not is_new:
+                return in_full(*args, **named)
             if len(shortcuts) >= MOST_FORMS:
                 shortcuts.clear()
-            result, shortcuts[forms] = _watched(in_full, args)
+            result, shortcuts[forms] = _watched(in_full, args, named, inputs)
             return result
 
         return run
@@ -67,15 +80,34 @@ def operation(inputs: int) -> Callable[[Operation[Parameters]], Operation[Parame
     return decorate
 
 
-def _watched(function: Callable[..., Array], args: Sequence[Any]) -> tuple[Array, Shortcut]:
+def _unless_they_may_overlap(given: Sequence[Any]) -> list[Any]:
+    """A step's operands, or none if the output's memory must be checked in full."""
+    *operands, out = given
+    for at, x in enumerate(operands):
+        if type(x) in NUMBERS:
+            operands[at] = out.dtype.type(x)
+        elif not in_separate_allocations(out, x):
+            return []
+    return [*operands, out]
+
+
+def _watched(
+    function: Callable[..., Array], args: Sequence[Any], named: dict[str, Any], inputs: int
+) -> tuple[Array, Shortcut | None]:
     steps: list[tuple[Step, Sequence[Any]]] = []
     token = _steps.set(steps)
     try:
-        result = function(*args)
+        result = function(*args, **named)
     finally:
         _steps.reset(token)
-    if len(steps) == 1 and not isinstance(result, np.ndarray):  # the tracer's limits need checks
-        step, operands = steps[0]
-        if len(operands) == len(args) + 1 and all(map(is_, operands, (*args, result))):
-            return result, (step, result.shape, result.dtype)
-    return result, ()
+    given, wanted = (*args, *named.values()), (*args[:inputs], result)
+    if len(steps) != 1 or isinstance(result, np.ndarray):  # the tracer's limits need checks
+        return result, None
+    (step, operands), is_output_last = steps[0], len(given) == inputs or given[-1] is result
+    if is_output_last and len(operands) == len(wanted) and all(map(_is_from, operands, wanted)):
+        return result, Shortcut(step, result.shape, result.dtype)
+    return result, None
+
+
+def _is_from(operand: Any, argument: Any) -> bool:
+    return isinstance(operand, np.generic) if type(argument) in NUMBERS else operand is argument
