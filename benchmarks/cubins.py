@@ -21,7 +21,7 @@ from labkit.linalg.flat_gram import by_doubles
 def requests() -> list[Request]:
     """Each main loop of matmul and of gram, with the kernels that run before and after it."""
     with using(Recorder(H100)) as recorder:
-        for shape in (4096, 4096), (65536, 256):
+        for shape in (4096, 4096), (1024, 1024), (65536, 256):
             a = Phantom(shape)
             lk.matmul(a.T, a)
             lk.gram(a)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from labkit.cards import H100, Card
+from labkit.cards import Card
 from labkit.devices.compiled import run_compiled
 from labkit.devices.tracer import Tracer, run_in_tracer
 from labkit.gpu.compiler import has_compiler
@@ -84,8 +84,7 @@ def run_products():
     for rung in matmul_ladder.RUNGS.values():
         rung.run(a, a, c)
     matmul_gram.REGISTER_TILES.run(a, c)
-    for shape in shipped.Shape(128, 8192, 8192), shipped.Shape(4096, 4096, 4096):
-        loop = tensor_product.best_loop(H100, shape)
+    for loop in tensor_product.WARPGROUP, tensor_product.HALVED, tensor_product.FUSED:
         tensor_product.tensor_matmul(loop, a, a, c)
         tensor_product.tensor_gram(loop, a, c)
     flat_gram.by_doubles(a, c)
