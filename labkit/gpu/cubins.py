@@ -1,12 +1,13 @@
 """Spare labkit's own kernels the compiler: use a cubin that is shipped, or one kept on disk."""
 
 import ast
+import gc
 import hashlib
 import json
 import os
 import pickle
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -43,11 +44,24 @@ def cached_compile(definition: Code, types: Sequence[Any], card: Capability) -> 
         if hashlib.sha256(stored[32:]).digest() == stored[:32]:
             return pickle.loads(stored[32:])
 
-    compiled = compile_kernel(definition, types, card)
+    with _collector_paused():
+        compiled = compile_kernel(definition, types, card)
     with suppress(OSError):  # without a writable cache, compile again next time
         body = pickle.dumps(compiled)
         write_whole(path, hashlib.sha256(body).digest() + body)
     return compiled
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Numba's start makes a great many lasting objects, which the collector would visit often."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def shipped(definition: Definition, types: Sequence[Any], card: Capability) -> Compiled | None:

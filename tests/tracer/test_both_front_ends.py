@@ -11,7 +11,7 @@ from labkit.language.buffers import arrays_in
 from labkit.language.config import parse_config
 from labkit.language.definition import definition_of
 from labkit.launching import using
-from labkit.linalg import flat_gram, matmul_gram, matmul_ladder, tensor_product
+from labkit.linalg import flat_gram, matmul_gram, matmul_ladder, tensor_product, thin_product
 from tests.kernels import test_every_card as shipped
 from tests.tracer.fault_cases import CASES
 from tests.tracer.kernels import define
@@ -88,6 +88,7 @@ def run_products():
         tensor_product.tensor_matmul(loop, a, a, c)
         tensor_product.tensor_gram(loop, a, c)
     flat_gram.by_doubles(a, c)
+    thin_product.by_doubles(a, a, c)
 
 
 @pytest.mark.heavy
