@@ -48,7 +48,7 @@ class Way(NamedTuple):
     is_fused: bool = False  # it splits the operands itself
 
 
-WHOLE, IN_HALVES, FUSING = Way(0.47), Way(0.32, blocks=2), Way(1.6, is_fused=True)
+WHOLE, IN_HALVES, FUSING = Way(0.47), Way(0.36, blocks=2), Way(1.6, is_fused=True)
 
 
 class Slicing(NamedTuple):

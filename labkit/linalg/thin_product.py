@@ -13,9 +13,9 @@ from labkit.linalg.tensor_plan import WINNING_CARDS
 UNSHARED_ROUNDS = 3  # a block does this many sooner than a second launch could add up shares
 
 # Where cuBLAS overtakes it, by bytes an element.
-FEW_SQUARES = {4: 2, 8: 2}  # with so few, never
-MOST_SQUARES = {4: 1, 8: 1}  # for each multiprocessor
-MOST_ROUNDS = {4: 12, 8: 4}  # likewise
+FEW_SQUARES = {4: 8, 8: 2}  # with so few, never
+MOST_SQUARES = {4: 3, 8: 1}  # for each multiprocessor
+MOST_ROUNDS = {4: 24, 8: 6}  # likewise
 
 
 def doubles_win(m: int, k: int, n: int, itemsize: int) -> bool:
