@@ -73,11 +73,8 @@ def by_card(suite: str) -> dict[str, Recording]:
 
 
 def on_h200(suite: str, problems: Iterable[str], contender: str, rival: str = "") -> str:
-    """The least speed-up, if the H200 has all those times."""
-    try:
-        return f"{min(speed_up(suite, at, contender, rival, H200) for at in problems):.2f}×"
-    except KeyError:
-        return "not recorded"
+    """The least speed-up there."""
+    return f"{min(speed_up(suite, at, contender, rival, H200) for at in problems):.2f}×"
 
 
 def result(suite: str, problem: str, contender: str, card: Card = H100) -> TrialResult:

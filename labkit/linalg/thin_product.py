@@ -12,7 +12,7 @@ from labkit.linalg.tensor_plan import WINNING_CARDS
 
 UNSHARED_ROUNDS = 3  # a block does this many sooner than a second launch could add up shares
 
-# Where cuBLAS overtakes it, by bytes an element.
+# Where cuBLAS overtakes it, as measured on an H200, by bytes an element.
 FEW_SQUARES = {4: 8, 8: 2}  # with so few, never
 MOST_SQUARES = {4: 3, 8: 1}  # for each multiprocessor
 MOST_ROUNDS = {4: 24, 8: 6}  # likewise
