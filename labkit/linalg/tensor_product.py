@@ -14,18 +14,9 @@ from labkit.language.buffers import AnyLayout
 from labkit.language.config import blocks_for
 from labkit.language.definition import Definition, definition_of
 from labkit.language.names import WARP, Kernel, Matrix
-from labkit.linalg.operands import into_any_layout
+from labkit.linalg.operands import empty
 from labkit.linalg.plans import ArrayView, Plan, planned, power_of_two
-from labkit.linalg.tensor_plan import (
-    FUSING,
-    HOPPER,
-    IN_HALVES,
-    WHOLE,
-    Shape,
-    Way,
-    best_way,
-    slicing_for,
-)
+from labkit.linalg.tensor_plan import HOPPER, Shape, fusing_wins, slicing_for
 
 WORD = np.dtype(np.uint32)
 REPAIRS = {False: repair_matmul, True: repair_gram}  # by whether C is symmetric
@@ -36,24 +27,20 @@ class MainLoop(NamedTuple):
     gram: Kernel = None
     shared_bytes: int = 0
     in_pairs: bool = False  # pairs of blocks share out the jobs, in place of a block for each
-    way: Way = WHOLE
+    is_fused: bool = False  # it splits the operands itself
 
 
 PIPELINED = MainLoop(pipelined.pipelined_matmul, pipelined.pipelined_gram, pipelined.SHARED_BYTES)
 WARPGROUP = MainLoop(
     warpgroup.warpgroup_matmul, warpgroup.warpgroup_gram, warpgroup.SHARED_BYTES, in_pairs=True
 )
-FUSED = MainLoop(fused.fused_matmul, fused.fused_gram, fused.SHARED_BYTES, way=FUSING)
-HALVED = WARPGROUP._replace(
-    matmul=warpgroup.halved_matmul, gram=warpgroup.halved_gram, way=IN_HALVES
-)
-_HOPPER_LOOPS = {loop.way: loop for loop in (WARPGROUP, HALVED, FUSED)}
+FUSED = MainLoop(fused.fused_matmul, fused.fused_gram, fused.SHARED_BYTES, is_fused=True)
 
 
 def best_loop(card: Card, shape: Shape) -> MainLoop:
     if card.capability != HOPPER:
         return PIPELINED
-    return _HOPPER_LOOPS[best_way(shape, card)] if shape.tiles and shape.k else WARPGROUP
+    return FUSED if shape.tiles and shape.k and fusing_wins(shape, card) else WARPGROUP
 
 
 def tensor_matmul(loop: MainLoop, a: Matrix, b: Matrix, c: Matrix) -> None:
@@ -72,29 +59,31 @@ def _multiply(
     product = _product(definition_of(kernel), loop, symmetric)
     if not (a.size and b.size):
         c.fill(0)
-    else:
+    elif c.flags.c_contiguous:
         product(a, b, c)
+    else:  # the kernels' stores, and the sum of the slices, run along rows
+        packed = empty(c, c.shape)
+        product(a, b, packed)
+        c[...] = packed
 
 
 @lru_cache(maxsize=32)
 def _product(multiply: Definition, loop: MainLoop, symmetric: bool) -> Callable[..., None]:
-    @into_any_layout  # the kernels' stores, and the sum of the slices, run along rows
     @planned
     def product(plan: Plan, a: ArrayView, b: ArrayView, c: ArrayView) -> None:
         (m, n), k, multiprocessors = c.shape, b.shape[0], plan.device.multiprocessors
         operands = AnyLayout(a.T if symmetric else a, b.T)
         shape = Shape(m, k, n, symmetric)
-        (_, count, stages), tiles = slicing_for(shape, multiprocessors, loop.way), shape.tiles
+        (_, count, stages), tiles = slicing_for(shape, multiprocessors, loop.is_fused), shape.tiles
         first_of_b = 0 if symmetric else blocks_for(m, TILE)
         scales = plan.scratch(c.dtype, count, shape.panels * TILE, 2), first_of_b
         jobs = plan.scratch(WORD, tiles, 2), stages, plan.scratch(WORD, count * tiles + COUNTS)
-        source = operands if loop.way.is_fused else _pack(plan, operands, scales, jobs)
+        source = operands if loop.is_fused else _pack(plan, operands, scales, jobs)
 
         parts = plan.scratch(c.dtype, count, m, n) if count > 1 else c.as_row()
         blocks, work = count * tiles, (scales, jobs, parts)
         if loop.in_pairs:
-            pairs = count * blocks_for(loop.way.blocks * tiles, 2)
-            blocks = 2 * min(pairs, max(1, multiprocessors // 2))
+            blocks = 2 * min(count * blocks_for(tiles, 2), max(1, multiprocessors // 2))
         plan.launch(multiply, blocks, THREADS, source, *work, shared_bytes=loop.shared_bytes)
 
         blocks = multiprocessors if count > 1 else min(tiles, multiprocessors)
