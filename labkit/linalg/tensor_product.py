@@ -14,7 +14,7 @@ from labkit.language.buffers import AnyLayout
 from labkit.language.config import blocks_for
 from labkit.language.definition import Definition, definition_of
 from labkit.language.names import WARP, Kernel, Matrix
-from labkit.linalg.operands import empty
+from labkit.linalg.operands import into_any_layout
 from labkit.linalg.plans import ArrayView, Plan, planned, power_of_two
 from labkit.linalg.tensor_plan import HOPPER, Shape, fusing_wins, slicing_for
 
@@ -59,16 +59,13 @@ def _multiply(
     product = _product(definition_of(kernel), loop, symmetric)
     if not (a.size and b.size):
         c.fill(0)
-    elif c.flags.c_contiguous:
+    else:
         product(a, b, c)
-    else:  # the kernels' stores, and the sum of the slices, run along rows
-        packed = empty(c, c.shape)
-        product(a, b, packed)
-        c[...] = packed
 
 
 @lru_cache(maxsize=32)
 def _product(multiply: Definition, loop: MainLoop, symmetric: bool) -> Callable[..., None]:
+    @into_any_layout  # the kernels' stores, and the sum of the slices, run along rows
     @planned
     def product(plan: Plan, a: ArrayView, b: ArrayView, c: ArrayView) -> None:
         (m, n), k, multiprocessors = c.shape, b.shape[0], plan.device.multiprocessors

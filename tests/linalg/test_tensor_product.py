@@ -175,7 +175,7 @@ def test_the_sum_of_slices_reaches_every_element(count, size):
     assert (c == parts.sum(axis=0)).all()
 
 
-@pytest.mark.parametrize("loop", [PIPELINED, LOOPS["packed"]])
+@pytest.mark.parametrize("loop", [PIPELINED, *LOOPS.values()])
 def test_the_ring_of_stages_wraps_around(loop, monkeypatch):
     monkeypatch.setattr(tensor_product, "slicing_for", lambda *args: Slicing(0, slices=1, stages=8))
     a, b = data("positive", 9, 250, 7)
