@@ -20,6 +20,7 @@ from labkit.linalg.repeats import operation
 from labkit.linalg.row_dots import row_dots
 from labkit.linalg.tensor_plan import Shape, tensor_cores_win
 from labkit.linalg.tensor_product import best_loop, tensor_matmul
+from labkit.linalg.thin_product import by_doubles, doubles_win
 
 THIN = 64  # longest side over C's shortest; past this, tiles leave the tracer's threads idle
 
@@ -50,6 +51,8 @@ def path_for(a: Matrix, b: Matrix) -> str:
             return "dots"
         # The tracer is quickest with few statements a thread; only the simplest rungs take float64.
         return "tiled" if is_float32 else "coalesced"
+    if doubles_win(m, k, n, a.itemsize):
+        return "float64 tensor cores"
     return "tensor cores" if is_float32 and tensor_cores_win(m, k, n) else "cuBLAS"
 
 
@@ -75,6 +78,7 @@ _PATHS: dict[str, Callable[..., object]] = {
     "dots": _by_dots,
     "tiled": RUNGS["tiled"].run,
     "coalesced": RUNGS["coalesced"].run,
+    "float64 tensor cores": by_doubles,
     "tensor cores": _by_tensor_cores,
     "cuBLAS": gemm,
 }

@@ -19,7 +19,6 @@ SGEMM_MULTIPLIES, SGEMM_ELEMENTS = 166e3, 10e3  # for each microsecond and SM
 MOVED_ELEMENTS = 5100  # read or written, for each microsecond and SM
 START_TIME, PACKING_TIME, SUM_TIME = 7.5, 7.0, 3.5
 TILE_TIME, AWKWARD_TILE_TIME = 4.2, 6.5  # the second if its stores are mirrored, or split sectors
-PACKED_STAGE_TIME, FUSED_STAGE_TIME = 0.47, 1.6
 MARGIN = 1.2  # for the model's errors, and for data that must be packed twice
 HOST_TIME = 32.0  # to queue the launches; no call can be shorter
 FEWEST_MULTIPLIES = 2**29  # below this, the answer is no without the model
@@ -41,6 +40,17 @@ class Shape(NamedTuple):
         return blocks_for(self.n, TILE) + (0 if self.symmetric else blocks_for(self.m, TILE))
 
 
+class Way(NamedTuple):
+    """How a main loop goes about a job, as far as that decides its time."""
+
+    stage_time: float
+    blocks: int = 1  # that share the job
+    is_fused: bool = False  # it splits the operands itself
+
+
+WHOLE, IN_HALVES, FUSING = Way(0.47), Way(0.36, blocks=2), Way(1.6, is_fused=True)
+
+
 class Slicing(NamedTuple):
     time: float
     slices: int
@@ -58,31 +68,30 @@ def tensor_cores_win(m: int, k: int, n: int, symmetric: bool = False) -> bool:
 def _wins(shape: Shape, card: Card) -> bool:
     if card.capability not in WINNING_CARDS:
         return False
-    ours = slicing_for(shape, card.multiprocessors, fusing_wins(shape, card)).time
+    ours = slicing_for(shape, card.multiprocessors, best_way(shape, card)).time
     m, k, n, _ = shape
     work = m * k * n / SGEMM_MULTIPLIES + (m * k + k * n + m * n) / SGEMM_ELEMENTS
     return SGEMM_TIME + work / card.multiprocessors > max(MARGIN * ours, HOST_TIME)
 
 
 @lru_cache(maxsize=256)
-def fusing_wins(shape: Shape, card: Card) -> bool:
-    """Whether to split the operands in the main loop, rather than pack them first."""
-    packed, fused = (slicing_for(shape, card.multiprocessors, way) for way in (False, True))
-    return card.capability == HOPPER and fused.time < packed.time
+def best_way(shape: Shape, card: Card) -> Way:
+    ways = (WHOLE, IN_HALVES, FUSING) if card.capability == HOPPER else (WHOLE,)
+    return min(ways, key=lambda way: slicing_for(shape, card.multiprocessors, way).time)
 
 
-def slicing_for(shape: Shape, multiprocessors: int, is_fused: bool) -> Slicing:
+def slicing_for(shape: Shape, multiprocessors: int, way: Way) -> Slicing:
     """The quickest of the slicings with the fewest slices allowed, or enough to fill some waves."""
     stages, rate = blocks_for(shape.k, DEPTH), MOVED_ELEMENTS * multiprocessors
     one_pass = shape.panels * TILE * shape.k / rate
-    tiles = shape.tiles + (0 if is_fused else shape.tiles % 2)  # blocks work in pairs
+    stage_time, blocks, is_fused = way.stage_time, way.blocks * shape.tiles, way.is_fused
+    blocks += 0 if is_fused else blocks % 2  # they work in pairs
     tile_time = AWKWARD_TILE_TIME if is_fused or shape.symmetric or shape.n % 8 else TILE_TIME
-    stage_time = FUSED_STAGE_TIME if is_fused else PACKED_STAGE_TIME
 
     def slicing(wanted: int) -> Slicing:
         length = blocks_for(stages, wanted)
         slices = blocks_for(stages, length)
-        time = blocks_for(tiles * slices, multiprocessors) * (tile_time + stage_time * length)
+        time = blocks_for(blocks * slices, multiprocessors) * (tile_time + stage_time * length)
         if not is_fused:
             time = PACKING_TIME + 2 * one_pass + max(time, tile_time + one_pass)
         if slices > 1:
@@ -90,6 +99,6 @@ def slicing_for(shape: Shape, multiprocessors: int, is_fused: bool) -> Slicing:
         return Slicing(START_TIME + time, slices, length)
 
     fewest = blocks_for(stages, LONGEST_SLICE)
-    waves = blocks_for(tiles * fewest, multiprocessors)
-    filling = ((waves + more) * multiprocessors // tiles for more in range(4))
+    waves = blocks_for(blocks * fewest, multiprocessors)
+    filling = ((waves + more) * multiprocessors // blocks for more in range(4))
     return min(map(slicing, (fewest, *filling)))

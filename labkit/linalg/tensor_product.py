@@ -16,7 +16,16 @@ from labkit.language.definition import Definition, definition_of
 from labkit.language.names import WARP, Kernel, Matrix
 from labkit.linalg.operands import into_any_layout
 from labkit.linalg.plans import ArrayView, Plan, planned, power_of_two
-from labkit.linalg.tensor_plan import HOPPER, Shape, fusing_wins, slicing_for
+from labkit.linalg.tensor_plan import (
+    FUSING,
+    HOPPER,
+    IN_HALVES,
+    WHOLE,
+    Shape,
+    Way,
+    best_way,
+    slicing_for,
+)
 
 WORD = np.dtype(np.uint32)
 REPAIRS = {False: repair_matmul, True: repair_gram}  # by whether C is symmetric
@@ -27,20 +36,24 @@ class MainLoop(NamedTuple):
     gram: Kernel = None
     shared_bytes: int = 0
     in_pairs: bool = False  # pairs of blocks share out the jobs, in place of a block for each
-    is_fused: bool = False  # it splits the operands itself
+    way: Way = WHOLE
 
 
 PIPELINED = MainLoop(pipelined.pipelined_matmul, pipelined.pipelined_gram, pipelined.SHARED_BYTES)
 WARPGROUP = MainLoop(
     warpgroup.warpgroup_matmul, warpgroup.warpgroup_gram, warpgroup.SHARED_BYTES, in_pairs=True
 )
-FUSED = MainLoop(fused.fused_matmul, fused.fused_gram, fused.SHARED_BYTES, is_fused=True)
+FUSED = MainLoop(fused.fused_matmul, fused.fused_gram, fused.SHARED_BYTES, way=FUSING)
+HALVED = WARPGROUP._replace(
+    matmul=warpgroup.halved_matmul, gram=warpgroup.halved_gram, way=IN_HALVES
+)
+_HOPPER_LOOPS = {loop.way: loop for loop in (WARPGROUP, HALVED, FUSED)}
 
 
 def best_loop(card: Card, shape: Shape) -> MainLoop:
     if card.capability != HOPPER:
         return PIPELINED
-    return FUSED if shape.tiles and shape.k and fusing_wins(shape, card) else WARPGROUP
+    return _HOPPER_LOOPS[best_way(shape, card)] if shape.tiles and shape.k else WARPGROUP
 
 
 def tensor_matmul(loop: MainLoop, a: Matrix, b: Matrix, c: Matrix) -> None:
@@ -71,16 +84,17 @@ def _product(multiply: Definition, loop: MainLoop, symmetric: bool) -> Callable[
         (m, n), k, multiprocessors = c.shape, b.shape[0], plan.device.multiprocessors
         operands = AnyLayout(a.T if symmetric else a, b.T)
         shape = Shape(m, k, n, symmetric)
-        (_, count, stages), tiles = slicing_for(shape, multiprocessors, loop.is_fused), shape.tiles
+        (_, count, stages), tiles = slicing_for(shape, multiprocessors, loop.way), shape.tiles
         first_of_b = 0 if symmetric else blocks_for(m, TILE)
         scales = plan.scratch(c.dtype, count, shape.panels * TILE, 2), first_of_b
         jobs = plan.scratch(WORD, tiles, 2), stages, plan.scratch(WORD, count * tiles + COUNTS)
-        source = operands if loop.is_fused else _pack(plan, operands, scales, jobs)
+        source = operands if loop.way.is_fused else _pack(plan, operands, scales, jobs)
 
         parts = plan.scratch(c.dtype, count, m, n) if count > 1 else c.as_row()
         blocks, work = count * tiles, (scales, jobs, parts)
         if loop.in_pairs:
-            blocks = 2 * min(count * blocks_for(tiles, 2), max(1, multiprocessors // 2))
+            pairs = count * blocks_for(loop.way.blocks * tiles, 2)
+            blocks = 2 * min(pairs, max(1, multiprocessors // 2))
         plan.launch(multiply, blocks, THREADS, source, *work, shared_bytes=loop.shared_bytes)
 
         blocks = multiprocessors if count > 1 else min(tiles, multiprocessors)

@@ -480,7 +480,8 @@ views.sizes("matmul_accuracy", only=rivals, at="positive, K = 4096", show="error
 # halves can lose the last bit or two.
 #
 # You need not choose by hand. `lk.matmul` uses this lesson's kernels on the cards and shapes where
-# they win, and cuBLAS elsewhere. Here it is beside CuPy's `@`, which calls SGEMM.
+# they win. Elsewhere it calls cuBLAS, or a simpler kernel if the result is small. Here it is beside
+# CuPy's `@`, which calls SGEMM.
 
 # %%
 # %%gpu

@@ -24,6 +24,7 @@ from labkit.linalg import (
     reduction_ladder,
     row_dots_ladder,
     tensor_product,
+    thin_product,
 )
 from labkit.linalg.tensor_plan import Shape
 from labkit.timing.suites.tilings import TILINGS
@@ -86,8 +87,9 @@ def run_products(capability):
     if capability >= (8, 0):
         for dtype, n in (np.float32, 64), (np.float64, 64), (np.float32, 20):
             flat_gram.by_doubles(ones(9, n, dtype=dtype), ones(n, n, dtype=dtype))
+            thin_product.by_doubles(*[ones(n, n, dtype=dtype)] * 3)
         card = Card("", capability, 132, 0)
-        for shape in Shape(128, 8192, 8192), Shape(4096, 4096, 4096):
+        for shape in Shape(128, 8192, 8192), Shape(1024, 1024, 1024), Shape(4096, 4096, 4096):
             loop = tensor_product.best_loop(card, shape)
             tensor_product.tensor_matmul(loop, square, square, square)
             tensor_product.tensor_gram(loop, ones(9000, 4), square)

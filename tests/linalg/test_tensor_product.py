@@ -21,6 +21,7 @@ from labkit.linalg.matmul_blas import gemm
 from labkit.linalg.tensor_plan import Shape, Slicing, slicing_for, tensor_cores_win
 from labkit.linalg.tensor_product import (
     FUSED,
+    HALVED,
     PIPELINED,
     WARPGROUP,
     best_loop,
@@ -32,7 +33,7 @@ from tests.linalg.arrays import host, laid_out, layouts, poisoned
 pytestmark = pytest.mark.skipif(current_card().capability < (8, 0), reason="needs Ampere")
 
 FLOOR = 2**-20
-LOOPS = {"packed": WARPGROUP, "fused": FUSED}
+LOOPS = {"packed": WARPGROUP, "halved": HALVED, "fused": FUSED}
 if current_card().capability != (9, 0):
     LOOPS = {"packed": PIPELINED}
 each_loop = pytest.mark.parametrize("loop", LOOPS.values(), ids=list(LOOPS))
@@ -136,9 +137,9 @@ def test_slices_of_k_add_up(kind, loop, monkeypatch):
     assert errors(a, b, product(a, b, loop))[1] <= FLOOR
 
 
-@given(*[st.integers(1, 200_000)] * 3, st.booleans(), st.booleans())
-def test_a_plan_covers_k_in_short_slices(m, k, n, symmetric, is_fused):
-    plan = slicing_for(Shape(m, k, m if symmetric else n, symmetric), 132, is_fused)
+@given(*[st.integers(1, 200_000)] * 3, st.booleans(), st.sampled_from([WARPGROUP, HALVED, FUSED]))
+def test_a_plan_covers_k_in_short_slices(m, k, n, symmetric, loop):
+    plan = slicing_for(Shape(m, k, m if symmetric else n, symmetric), 132, loop.way)
     assert 32 * plan.stages * (plan.slices - 1) < k <= 32 * plan.stages * plan.slices
     assert plan.stages <= LONGEST_SLICE
 
@@ -244,10 +245,13 @@ def test_no_more_is_computed_again_than_must_be(case, repair):
     ] * 40 * 4
 
 
-def test_only_hopper_splits_a_skinny_product_in_its_main_loop():
-    skinny, square = Shape(128, 8192, 8192), Shape(4096, 4096, 4096)
-    assert (best_loop(H100, skinny), best_loop(H100, square)) == (FUSED, WARPGROUP)
-    assert best_loop(H100._replace(capability=(8, 0)), skinny) == PIPELINED
+@pytest.mark.parametrize(
+    ("shape", "loop"),
+    [((128, 8192, 8192), FUSED), ((1024, 1024, 1024), HALVED), ((4096, 4096, 4096), WARPGROUP)],
+)
+def test_only_hopper_has_a_choice_of_main_loops(shape, loop):
+    assert best_loop(H100, Shape(*shape)) == loop
+    assert best_loop(H100._replace(capability=(8, 0)), Shape(*shape)) == PIPELINED
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,7 @@ def test_another_block_is_noticed(tmp_path):
 
 def test_turning_off_tensor_cores_is_noticed_at_the_sizes_that_used_them(tmp_path):
     stale = stale_after(lambda text: text + "WINNING_CARDS = ()", "linalg/tensor_plan.py", tmp_path)
-    assert stale == {("labkit", "4096³")}
+    assert stale == {("labkit", "64³"), ("labkit", "4096³")}
 
 
 def test_an_edited_lowering_is_noticed_in_the_kernels_that_use_it(tmp_path):

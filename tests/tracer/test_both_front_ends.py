@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from labkit.cards import H100, Card
+from labkit.cards import Card
 from labkit.devices.compiled import run_compiled
 from labkit.devices.tracer import Tracer, run_in_tracer
 from labkit.gpu.compiler import has_compiler
@@ -11,7 +11,7 @@ from labkit.language.buffers import arrays_in
 from labkit.language.config import parse_config
 from labkit.language.definition import definition_of
 from labkit.launching import using
-from labkit.linalg import flat_gram, matmul_gram, matmul_ladder, tensor_product
+from labkit.linalg import flat_gram, matmul_gram, matmul_ladder, tensor_product, thin_product
 from tests.kernels import test_every_card as shipped
 from tests.tracer.fault_cases import CASES
 from tests.tracer.kernels import define
@@ -84,11 +84,11 @@ def run_products():
     for rung in matmul_ladder.RUNGS.values():
         rung.run(a, a, c)
     matmul_gram.REGISTER_TILES.run(a, c)
-    for shape in shipped.Shape(128, 8192, 8192), shipped.Shape(4096, 4096, 4096):
-        loop = tensor_product.best_loop(H100, shape)
+    for loop in tensor_product.WARPGROUP, tensor_product.HALVED, tensor_product.FUSED:
         tensor_product.tensor_matmul(loop, a, a, c)
         tensor_product.tensor_gram(loop, a, c)
     flat_gram.by_doubles(a, c)
+    thin_product.by_doubles(a, a, c)
 
 
 @pytest.mark.heavy

@@ -6,6 +6,7 @@ product are those rows, so the values that a lane loads serve as either, and no 
 
 from functools import cache
 
+from labkit.kernels.double_sums import BAND, THREADS, WARPS, own_element, square_total
 from labkit.kernels.edges import lies_by_column, store_mirrored
 from labkit.kernels.matmul.patch import clear
 from labkit.language.double_cores import STEPS, double_mma
@@ -15,11 +16,8 @@ from labkit.language.prefetches import prefetch
 from labkit.language.unroll import unrolled
 from labkit.language.vectors import load4, store4
 
-BAND = 16  # rows of C in one product
 MOST_COLUMNS = 4 * BAND  # any more would not fit the registers
 AHEAD = 3  # rounds by which the prefetch leads the loads
-THREADS = 256
-WARPS = THREADS // WARP
 ROWS = WARPS * STEPS  # of A, that a block adds in one turn
 
 
@@ -48,21 +46,11 @@ def double_gram(bands: int, turns: int) -> Kernel:
 
     @cuda.jit(device=True)
     def store_block_sums(c: Matrix, sums: Array) -> None:
-        """Two tiles at a time, so that each thread has one element to add up."""
-        cells = cuda.shared.array((2, WARPS, THREADS), float64)
-        thread = uint32(cuda.threadIdx.x)
-        warp, lane = divmod(thread, WARP)
-        row, col = warp // 2 % 2 * 8 + lane // 4, warp // 4 * 8 + lane % 4 * 2 + warp % 2
-        turn = 0
+        (row, col), turn = own_element(), 0
         for n in unrolled(range(bands * bands)):
             i, j = n // bands, n % bands
             if j >= i:
-                for m in unrolled(range(8)):
-                    cells[turn, warp, m * WARP + lane] = sums[i, 2 * j + m // 4, m % 4]
-                cuda.syncthreads()
-                total = float64(0)
-                for other in unrolled(range(WARPS)):
-                    total += cells[turn, other, thread]
+                total = square_total(sums[i], 2 * j, turn)
                 store_mirrored(c, BAND * i + row, BAND * j + col, total)
                 turn ^= 1
 

@@ -2,7 +2,6 @@
 
 from labkit.kernels.matmul.patch import clear
 from labkit.kernels.tensor.layout import (
-    COUNTS,
     SUMS,
     THREADS,
     TILE,
@@ -51,6 +50,7 @@ def job_finisher(warp_rows: int, warp_cols: int, symmetric: bool) -> Kernel:
     """A device function that scales a job's sums back and stores them.
 
     It flags the job for `repair` unless a quick test, far stricter than `repair`'s, passes it.
+    The whole block calls it, even a warp that has no sums.
     """
     scale_sums = sums_scaler(warp_cols)
     store_sums = sums_storer(warp_rows, warp_cols, symmetric)
@@ -63,6 +63,7 @@ def job_finisher(warp_rows: int, warp_cols: int, symmetric: bool) -> Kernel:
         facts: Facts,
         place: tuple[int, int, int, int],
         total: Matrix,
+        has_sums: bool,
     ) -> None:
         top, left, y, x = place
         units = cuda.shared.array(THREADS, float32, alignment=16)
@@ -74,13 +75,12 @@ def job_finisher(warp_rows: int, warp_cols: int, symmetric: bool) -> Kernel:
             least = HIDES_FEW_LOSSES
             for n in unrolled(range(SUMS)):
                 least = min(least, abs(total[n // 4, n % 4]))
-            is_flagged = in_any_thread((least < HIDES_FEW_LOSSES) | (not is_safe))
-        if cuda.threadIdx.x == 0:
-            flags[uint64(job)] = is_flagged
-        if job == 0 and cuda.threadIdx.x < COUNTS:
-            flags[flags.size - COUNTS + cuda.threadIdx.x] = 0
-        scale_sums(total, units, y, x)
-        store_sums(c, total, top + y, left + x)
+            is_flagged = in_any_thread((has_sums & (least < HIDES_FEW_LOSSES)) | (not is_safe))
+        if is_flagged and cuda.threadIdx.x == 0:
+            flags[uint64(job)] = 1
+        if has_sums:
+            scale_sums(total, units, y, x)
+            store_sums(c, total, top + y, left + x)
 
     return finish_job
 
@@ -113,6 +113,6 @@ def tensor_kernel(
         main_loop(a, b, y, x, total, cross)
         add_cross(total, cross)
         place = tile_row * TILE, tile_col * TILE, y, x
-        finish_job(parts[piece], flags, cuda.blockIdx.x, facts, place, total)
+        finish_job(parts[piece], flags, cuda.blockIdx.x, facts, place, total, True)
 
     return tensor_matmul

@@ -17,6 +17,7 @@ from labkit.kernels.tensor.frame import add_cross, in_any_thread, job_finisher
 from labkit.kernels.tensor.growth import NOTES, RATIO, clear_notes, facts_from, own_row, weigh
 from labkit.kernels.tensor.layout import (
     CHUNK,
+    COUNTS,
     DEPTH,
     HIGH,
     STAGE_WORDS,
@@ -169,7 +170,10 @@ def _fused_kernel(symmetric: bool) -> Kernel:
         store2(scales[0], (piece, edge_row(scales, tile_row, tile_col), 0), facts)
         if thread == 0:
             tiles[tile, 0], tiles[tile, 1] = tile_row, tile_col
-        finish_job(parts[piece], flags, cuda.blockIdx.x, facts, (top, left, y, 0), total)
+            flags[cuda.blockIdx.x] = 0
+        if cuda.blockIdx.x == 0 and thread < COUNTS:
+            flags[flags.size - COUNTS + thread] = 0
+        finish_job(parts[piece], flags, cuda.blockIdx.x, facts, (top, left, y, 0), total, True)
 
     return fused_product
 

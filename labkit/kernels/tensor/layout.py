@@ -27,7 +27,8 @@ LONGEST_SLICE = 256  # stages; a longer sum would be less exact than cuBLAS when
 # Scales: the facts[slice, row of the panels] that `scales.py` describes, and B's first panel.
 Scales = tuple[Array, int]
 # Jobs: tiles[tile] = its row and column among C's tiles, in the order of work; the stages in a
-# slice; and for each job, whether `repair` must look at it.
+# slice; and for each job, whether `repair` must look at it. A product's first launch lists the
+# tiles and clears those flags.
 Jobs = tuple[Matrix, int, Vector]
 TAKEN, DONE, COUNTS = 0, 1, 2  # after those flags come two counts of jobs, for `repair`
 

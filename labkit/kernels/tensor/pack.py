@@ -61,11 +61,21 @@ def row_of(a: Matrix, b: Matrix, first_of_b: int, row: int) -> tuple[Matrix, int
     return (b, row - first_of_b * TILE) if row >= first_of_b * TILE else (a, row)
 
 
+@cuda.jit(device=True)
+def list_jobs(jobs: Jobs, a: Matrix, b: Matrix, symmetric: bool) -> None:
+    (tiles, _, flags), n = jobs, cuda.grid(1)
+    while n < flags.size:
+        flags[n] = 0
+        if n < tiles.shape[0]:
+            tiles[n, 0], tiles[n, 1] = tile_at(n, panels_in(a), panels_in(b), symmetric)
+        n += cuda.gridsize(1)
+
+
 @cuda.jit(launch_bounds=(THREADS, RESIDENT))
 def pack(operands: AnyLayout, words: Matrix, scales: Scales, jobs: Jobs, team: int) -> None:
     """The grid is (blocks that share a slice, slices). `team` is a power of two."""
     await_earlier_launches()
-    (facts, first_of_b), (tiles, stages, _), piece = scales, jobs, cuda.blockIdx.y
+    (facts, first_of_b), stages, piece = scales, jobs[1], cuda.blockIdx.y
     levels = cuda.shared.array(MOST_LEVELS, float32, alignment=16)
     cells = cuda.shared.array((3, WARPS, WARP), int32)
     values = cuda.local.array((STAGES, CHUNK), float32, alignment=16)
@@ -117,7 +127,5 @@ def pack(operands: AnyLayout, words: Matrix, scales: Scales, jobs: Jobs, team: i
             store2(facts, (piece, top + own_row, 0), facts_for(exponent, peak, losses))
         top += cuda.gridDim.x * height
 
-    n = cuda.grid(1)
-    while piece == 0 and n < tiles.shape[0]:
-        tiles[n, 0], tiles[n, 1] = tile_at(n, panels_in(a), panels_in(b), first_of_b == 0)
-        n += cuda.gridsize(1)
+    if piece == 0:
+        list_jobs(jobs, a, b, first_of_b == 0)

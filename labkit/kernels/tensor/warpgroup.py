@@ -4,6 +4,9 @@ A block stays on its SM and does one job after another, so the first stages of t
 while the last one is stored. Blocks work in pairs, on neighbouring tiles. Those mostly share a
 panel, of which each block then fetches half for both. That spares L2 a quarter of its work.
 
+Where C has too few tiles for the card, a pair does one tile in halves instead. Each block's first
+warpgroup multiplies half of the rows, and its second only asks for the copies.
+
 The loop is only just short enough to keep the tensor cores busy. It takes a tenth longer if the
 compiler cannot tell that a warp's lanes agree on its branches, so read the SASS after a change.
 """
@@ -59,6 +62,7 @@ SIGNALS = 128 // 8
 
 Place = tuple[int, int]  # a tile's row and column
 Turn = tuple[int, int, Place, Place]  # a slice, a place in the list of tiles, its tile, the other's
+Asks = tuple[bool, bool]  # whether this warp starts the copies of A, and those of B
 Source = tuple[Vector, Vector, bool, bool]  # a job's words of A and B; whether the pair shares each
 
 
@@ -94,11 +98,14 @@ def add_stage(total: Matrix, cross: Matrix, ring: Vector, slot: int, y: int) -> 
 
 
 @cuda.jit(device=True)
-def places_at(count: int, number: int) -> tuple[int, int, int, int]:
+def places_at(count: int, number: int, in_halves: bool) -> tuple[int, int, int, int]:
     """A slice, a place in a list of `count` tiles, and the tiles of this block and of the other.
 
     A pair must be in one slice, so both its blocks do an odd last tile, and one stores it.
     """
+    if in_halves:
+        piece, place = divmod(uint32(number >> 1), uint32(count))
+        return int64(piece), int64(place), int64(place), int64(place)
     piece, place = divmod(uint32(number), uint32((count - 1 | 1) + 1))
     return (
         int64(piece),
@@ -109,15 +116,15 @@ def places_at(count: int, number: int) -> tuple[int, int, int, int]:
 
 
 @cuda.jit(device=True)
-def turn_at(tiles: Matrix, number: int) -> Turn:
-    piece, place, mine, other = places_at(tiles.shape[0], number)
+def turn_at(tiles: Matrix, number: int, in_halves: bool) -> Turn:
+    piece, place, mine, other = places_at(tiles.shape[0], number, in_halves)
     return piece, place, load2(tiles, (mine, 0)), load2(tiles, (other, 0))
 
 
 @cuda.jit(device=True)
-def first_turn(count: int, c: Matrix, symmetric: bool) -> Turn:
+def first_turn(count: int, c: Matrix, symmetric: bool, in_halves: bool) -> Turn:
     """The same, worked out before the list of tiles is ready."""
-    piece, place, mine, other = places_at(count, cuda.blockIdx.x)
+    piece, place, mine, other = places_at(count, cuda.blockIdx.x, in_halves)
     down, across = panels_in(c), panels_in(c.T)
     return (
         piece,
@@ -140,16 +147,16 @@ def later_slot(slot: int, by: int) -> int:
 
 
 @cuda.jit(device=True)
-def request(ring: Vector, full: Vector, source: Source, y: int, stage: int, slot: int) -> None:
-    """Start copying a stage, if the job has that many. Each warpgroup sees to one operand."""
+def request(ring: Vector, full: Vector, source: Source, asks: Asks, stage: int, slot: int) -> None:
+    """Start copying a stage, if the job has that many."""
     a, b, shares_a, shares_b = source
     to, at = uint32(slot * SLOT_WORDS), uint32(stage * STAGE_WORDS)
     if at < uint32(a.size):
-        copy_bulk(ring, to, a, at, STAGE_WORDS, full, slot, shares_a, y == 0)
-        copy_bulk(ring, to + STAGE_WORDS, b, at, STAGE_WORDS, full, slot, shares_b, y == ROWS + 16)
+        copy_bulk(ring, to, a, at, STAGE_WORDS, full, slot, shares_a, asks[0])
+        copy_bulk(ring, to + STAGE_WORDS, b, at, STAGE_WORDS, full, slot, shares_b, asks[1])
 
 
-def _warpgroup_kernel(symmetric: bool) -> Kernel:
+def _warpgroup_kernel(symmetric: bool, in_halves: bool) -> Kernel:
     finish_job = job_finisher(16, TILE, symmetric)
 
     @cuda.jit(launch_bounds=(THREADS, 1))
@@ -160,7 +167,10 @@ def _warpgroup_kernel(symmetric: bool) -> Kernel:
         total = cuda.local.array((16, 4), float32, alignment=16)
         cross = cuda.local.array((16, 4), float32, alignment=16)
         y, number, slot, parity = own_top(), int64(cuda.blockIdx.x), uint32(0), int32(0)
-        turn = first_turn(tiles.shape[0], parts[0], symmetric)
+        asks, multiplies = (y == (ROWS if in_halves else 0), y == ROWS + 16), True
+        if in_halves:
+            multiplies, y = y < ROWS, y & ROWS - 16 | (cuda.blockIdx.x & 1) * ROWS
+        turn = first_turn(tiles.shape[0], parts[0], symmetric, in_halves)
         for signal in range(SLOTS):
             init_signal(full, signal, 2)
         pair_arrive()
@@ -168,39 +178,41 @@ def _warpgroup_kernel(symmetric: bool) -> Kernel:
         source = source_for(words, scales[1], stages, turn)
         await_earlier_launches()
         for first in range(AHEAD):
-            request(ring, full, source, y, first, later_slot(slot, first))
+            request(ring, full, source, asks, first, later_slot(slot, first))
         pair_arrive()
 
         while source[0].size:
             piece, place, (row, col), _ = turn
             # Nothing waits for these loads until the loop is over.
             number += cuda.gridDim.x
-            facts, turn = edge_facts(scales, piece, row, col), turn_at(tiles, number)
+            facts, turn = edge_facts(scales, piece, row, col), turn_at(tiles, number, in_halves)
             clear(total)
             clear(cross)
             stage, count = uint32(0), uint32(source[0].size // STAGE_WORDS)
             while stage < count:
                 wait_signal(full, slot, parity)
-                add_stage(total, cross, ring, slot * SLOT_WORDS, y)
+                if multiplies:
+                    add_stage(total, cross, ring, slot * SLOT_WORDS, y)
 
                 pair_wait()  # both blocks have finished with the stage before the last
                 pair_arrive()  # and this warp with the last
-                request(ring, full, source, y, stage + AHEAD, later_slot(slot, AHEAD))
+                request(ring, full, source, asks, stage + AHEAD, later_slot(slot, AHEAD))
                 stage, slot = uint32(stage + 1), later_slot(slot, 1)
                 parity = int32(parity ^ (slot == 0))
 
             source = source_for(words, scales[1], stages, turn)
             for first in range(AHEAD):
-                request(ring, full, source, y, first, later_slot(slot, first))
+                request(ring, full, source, asks, first, later_slot(slot, first))
             warpgroup_wait(cross, 0)
             add_cross(total, cross)
             cuda.syncthreads()  # everyone has finished the last job
             if place < tiles.shape[0]:
                 job, corner = piece * tiles.shape[0] + place, (row * TILE, col * TILE, y, 0)
-                finish_job(parts[piece], flags, job, facts, corner, total)
+                finish_job(parts[piece], flags, job, facts, corner, total, multiplies)
         pair_wait()
 
     return warpgroup_product
 
 
-warpgroup_matmul, warpgroup_gram = _warpgroup_kernel(False), _warpgroup_kernel(True)
+warpgroup_matmul, warpgroup_gram = _warpgroup_kernel(False, False), _warpgroup_kernel(True, False)
+halved_matmul, halved_gram = _warpgroup_kernel(False, True), _warpgroup_kernel(True, True)
