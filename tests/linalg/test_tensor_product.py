@@ -245,6 +245,19 @@ def test_no_more_is_computed_again_than_must_be(case, repair):
     ] * 40 * 4
 
 
+@pytest.mark.parametrize(("patches", "whole"), [(16, False), (17, True)])
+def test_a_tile_with_over_sixteen_doubted_patches_is_done_whole(patches, whole):
+    a, b = data("normal", 64, 40, 64)
+    for n in range(patches):
+        row, col, k = n // 8 * 8, n % 8 * 8 + n // 8, n // 8
+        a[row, k], b[:, col] = 1e-20, np.arange(40) == k
+    reports, c = [], np.empty((64, 64), np.float32)
+    with using(TRACER), TRACER.watched(reports.append):
+        tensor_matmul(WARPGROUP, a, b, c)
+    assert c[0, 0] == a[0, 0]
+    assert (reports[-1].totals.tensor_flops > 0) == whole
+
+
 @pytest.mark.parametrize(
     ("shape", "loop"),
     [((128, 8192, 8192), FUSED), ((1024, 1024, 1024), HALVED), ((4096, 4096, 4096), WARPGROUP)],

@@ -26,7 +26,7 @@ from labkit.language.unroll import unrolled
 from labkit.language.vectors import load2, load4, store2, store4
 
 DEPTH = 4 * STEPS  # steps of k in a stage
-A_MOMENT, B_MOMENT = 0, 2  # the products of a stage after which each half of the warps fetches
+A_MOMENT, B_MOMENT = 2, 0  # the products of a stage after which each half of the warps fetches
 CHUNKS = DEPTH // CHUNK
 PITCH = 2 * TILE + 4  # of a step; the padding spreads four steps over the banks
 SHARED_BYTES = 2 * 8 * DEPTH * PITCH

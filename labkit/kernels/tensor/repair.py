@@ -35,7 +35,7 @@ from labkit.language.names import (
     uint32,
 )
 
-MOST_PATCHES = 32  # enough for a whole row and a whole column
+MOST_PATCHES = 16  # a whole row or column; about 23 take as long as the whole tile does
 # Words for one number in shared memory. Some linkers do not align the dynamic array that follows.
 PADDED = 16
 

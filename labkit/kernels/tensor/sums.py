@@ -70,6 +70,20 @@ def sums_storer(warp_rows: int, warp_cols: int, symmetric: bool) -> Kernel:
         return row + (n // 4 // across * 16 + n // 2 % 2 * 8), col + (n // 4 % across * 8 + n % 2)
 
     @cuda.jit(device=True)
+    def store_pairs(c: Matrix, total: Matrix, top: int, left: int) -> None:
+        first_row, first_col = own_corner(top, left)
+        above = int32(min(first_col - first_row, TILE))  # the diagonal, by this many rows
+        for n in unrolled(range(0, SUMS, 2)):
+            (row, col), sums = place_of(n, top, left), load2(total, (n // 4, n % 4))
+            drop = int32(row - first_row - (col - first_col))  # a constant
+            if not symmetric or drop <= above:
+                store2(c, (row, col), sums)
+                if symmetric:
+                    c[uint64(col), uint64(row)], c[uint64(col + 1), uint64(row)] = sums
+            elif drop == above + 1:
+                c[uint64(row), uint64(row)] = sums[1]
+
+    @cuda.jit(device=True)
     def store_strips(c: Matrix, total: Matrix, top: int, left: int) -> None:
         strip = cuda.local.array(8, float32)
         g, t = own_corner(0, 0)
@@ -88,13 +102,8 @@ def sums_storer(warp_rows: int, warp_cols: int, symmetric: bool) -> Kernel:
     @cuda.jit(device=True)
     def store_sums(c: Matrix, total: Matrix, top: int, left: int) -> None:
         fits = top + warp_rows <= c.shape[0] and left + warp_cols <= c.shape[1]
-        is_whole = fits and (not symmetric or top + warp_rows <= left)
-        if is_whole and is_aligned(c, (0, 0), 2) and c.strides[0] % 8 == 0:
-            for n in unrolled(range(0, SUMS, 2)):
-                (row, col), sums = place_of(n, top, left), load2(total, (n // 4, n % 4))
-                store2(c, (row, col), sums)
-                if symmetric:
-                    c[uint64(col), uint64(row)], c[uint64(col + 1), uint64(row)] = sums
+        if fits and is_aligned(c, (0, 0), 2) and c.strides[0] % 8 == 0:
+            store_pairs(c, total, top, left)
             return
         if symmetric:
             for n in unrolled(range(SUMS)):
